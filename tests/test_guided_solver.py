@@ -37,8 +37,12 @@ def test_optimum_matches_osqp(seed, unknowns=12, constraints=8):
     upper = rows @ rng.normal(0, 0.3, unknowns)  # so that some point is feasible
     lower = np.where(rng.random(constraints) < 0.25, upper, -HARD)
     zeros, weights = np.zeros(unknowns), np.append(l1, np.full(constraints, HARD))
-    ours = admm.solve(stiffness, rows, np.append(zeros, lower), np.append(zeros, upper), weights)
-    np.testing.assert_allclose(ours, osqp_optimum(stiffness, l1, rows, lower, upper), atol=1e-4)
+    problem = stiffness, rows, np.append(zeros, lower), np.append(zeros, upper), weights
+    optimum = osqp_optimum(stiffness, l1, rows, lower, upper)
+    np.testing.assert_allclose(admm.solve(*problem), optimum, atol=1e-4)
+    # Given enough steps, ADMM gets there with no polishing.
+    pull = rows.T @ admm.multipliers(*problem, 100_000)
+    np.testing.assert_allclose((pull.clip(-l1, l1) - pull) / stiffness, optimum, atol=1e-4)
 
 
 def test_the_canvas_kernels_match_numpy():

@@ -9,27 +9,24 @@ With K = [I; A], z = Kc and the scaled multiplier u, one step is
     u = u + Kc - z          the paper's ascent, with τ = ρ
 
 Both kinds of row have an L1 weight on their distance from an interval, so they share one prox. A problem has about ten
-unknowns, so plain compiled loops beat any library's calls.
+unknowns, so plain compiled loops beat any library's calls. The steps find roughly which rows bind and how hard, and
+`polish` takes those multipliers to the exact optimum.
 """
-
-import math
 
 import numpy as np
 
 from depthclick.kernels import compiler
+from depthclick.refine.guided.polish import TOLERANCE, invert, polished
 
-_TOLERANCE = 1e-7
-_STEPS_PER_CHECK = 15
-_MAX_CHECKS = 400
+_STEPS = 15
 _RELAXATION = 1.6
-_REFACTOR = 3.0  # the least change of ρ that is worth a new factorisation
 
 kernel = compiler(fastmath=True)
 
 
 @kernel
 def _inverse(stiffness: np.ndarray, rows: np.ndarray, rho: float) -> np.ndarray:
-    """(Q / ρ + KᵀK)⁻¹, by Gauss-Jordan elimination, which needs no pivoting on a positive definite matrix."""
+    """(Q / ρ + KᵀK)⁻¹."""
     count = len(stiffness)
     matrix = np.zeros((count, count))
     for i in range(count):
@@ -37,15 +34,7 @@ def _inverse(stiffness: np.ndarray, rows: np.ndarray, rho: float) -> np.ndarray:
         for row in range(len(rows)):
             for j in range(count if rows[row, i] else 0):
                 matrix[i, j] += rows[row, i] * rows[row, j]
-    for i in range(count):
-        pivot, matrix[i, i] = matrix[i, i], 1
-        for j in range(count):
-            matrix[i, j] /= pivot
-        for other in range(count):
-            if other != i and matrix[other, i]:
-                factor, matrix[other, i] = matrix[other, i], 0
-                for j in range(count):
-                    matrix[other, j] -= factor * matrix[i, j]
+    invert(matrix)
     return matrix
 
 
@@ -61,49 +50,49 @@ def _pull(rows: np.ndarray, values: np.ndarray, out: np.ndarray) -> None:
 
 
 @kernel
+def multipliers(
+    stiffness: np.ndarray, rows: np.ndarray, lower: np.ndarray, upper: np.ndarray, l1: np.ndarray, steps: int
+) -> np.ndarray:
+    """The multipliers ρu of A's rows after some steps from zero. The arguments are as for `solve`."""
+    count, size = len(stiffness), len(l1)
+    z, u, reflected, image = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size)
+    pulled = np.zeros(count)
+    rho = 1.0 if len(rows) == 1 else 10.0
+    inverse = _inverse(stiffness, rows, rho)
+    for _ in range(steps):
+        _pull(rows, reflected, pulled)
+        for i in range(count):
+            total = 0.0
+            for j in range(count):
+                total += inverse[i, j] * pulled[j]
+            image[i] = total
+        for row in range(len(rows)):
+            total = 0.0
+            for j in range(count):
+                total += rows[row, j] * image[j]
+            image[count + row] = total
+        for i in range(size):
+            v = _RELAXATION * image[i] + (1 - _RELAXATION) * z[i] + u[i]
+            u[i] = min(max(v - min(max(v, lower[i]), upper[i]), -l1[i] / rho), l1[i] / rho)
+            z[i] = v - u[i]
+            reflected[i] = z[i] - u[i]
+    return rho * u[count:]
+
+
+@kernel
 def solve(stiffness: np.ndarray, rows: np.ndarray, lower: np.ndarray, upper: np.ndarray, l1: np.ndarray) -> np.ndarray:
     """The optimal c, for q = `stiffness` (n,) and A = `rows` (m, n). It always starts from zero.
 
-    `lower`, `upper` and `l1` are finite and (n + m,), for the rows of K. The first n intervals are [0, 0].
+    `lower`, `upper` and `l1` are finite and (n + m,), for the rows of K. The first n intervals are [0, 0]. Each of the
+    others is a point, or has a lower end that is never reached.
     """
-    count, size = len(stiffness), len(l1)
-    z, u, reflected, image = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size)
-    c, pulled = np.zeros(count), np.zeros(count)
-    rho = 1.0 if len(rows) == 1 else 10.0
-    inverse = _inverse(stiffness, rows, rho)
-    for _ in range(_MAX_CHECKS):
-        for _ in range(_STEPS_PER_CHECK):
-            _pull(rows, reflected, pulled)
-            for i in range(count):
-                total = 0.0
-                for j in range(count):
-                    total += inverse[i, j] * pulled[j]
-                c[i] = image[i] = total
-            for row in range(len(rows)):
-                total = 0.0
-                for j in range(count):
-                    total += rows[row, j] * c[j]
-                image[count + row] = total
-            for i in range(size):
-                v = _RELAXATION * image[i] + (1 - _RELAXATION) * z[i] + u[i]
-                u[i] = min(max(v - min(max(v, lower[i]), upper[i]), -l1[i] / rho), l1[i] / rho)
-                z[i] = v - u[i]
-                reflected[i] = z[i] - u[i]
-        _pull(rows, u, pulled)
-        primal, dual, extent, force = 1e-12, 1e-12, 1e-9, 1e-9
-        for i in range(size):
-            primal, extent = max(primal, abs(image[i] - z[i])), max(extent, abs(z[i]))
-        for i in range(count):
-            dual, force = max(dual, abs(stiffness[i] * c[i] + rho * pulled[i])), max(force, abs(rho * u[i]))
-        if primal < _TOLERANCE and dual < 100 * _TOLERANCE:
-            break
-        factor = min(max(math.sqrt(primal / extent / (dual / max(force, 1.0))), 0.1), 10)  # balances the residuals
-        if not 1 / _REFACTOR < factor < _REFACTOR and 1e-2 < rho * factor < 1e4:
-            rho *= factor
-            inverse = _inverse(stiffness, rows, rho)
-            for i in range(size):
-                u[i] /= factor
-                reflected[i] = z[i] - u[i]
+    count, y = len(stiffness), multipliers(stiffness, rows, lower, upper, l1, _STEPS)
+    limits = np.empty((len(rows), 2))
+    for row in range(len(rows)):
+        at = count + row
+        limits[row, 0], limits[row, 1] = -l1[at] if lower[at] == upper[at] else 0.0, l1[at]
+        y[row] = min(max(y[row], limits[row, 0]), limits[row, 1])
+    c = polished(stiffness, rows, l1, upper[count:], limits, y)
     for i in range(count):
-        c[i] = z[i] if abs(z[i]) > _TOLERANCE else 0
+        c[i] = c[i] if abs(c[i]) > TOLERANCE else 0
     return c

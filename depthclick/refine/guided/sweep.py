@@ -18,7 +18,7 @@ MET = 1e-4  # log depth by which a constraint may fall short
 
 # L1 weights make things give way in turn, and leave the rest at exactly zero: the end that is meant to move, then what
 # earlier arrows tie to it, the other end, a spot, a pixel, and last the new constraint itself.
-_FOLLOWER, _OTHER_END, _SPOT, _PIXEL, _UNMET, _HARD = 0.1, 4.0, 12.0, 60.0, 1e5, 1e9
+_FOLLOWER, _OTHER_END, _SPOT, _PIXEL, _UNMET, _HARD = 0.1, 4.0, 12.0, 60.0, 1e4, 1e9
 _CROWDING = 1.0  # added to a follower's weight for each other thing's click under its mask
 _BROKEN = 2e-6
 _FIRST_ROWS = 6  # how many broken constraints join a problem at once; the number then doubles
