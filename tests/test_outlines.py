@@ -56,7 +56,7 @@ def runs(monkeypatch):
     """The tiles that the network is run on, from an empty cache."""
     seen, predict = [], network.predict
     monkeypatch.setattr(matting, "_cache", type(matting._cache)())
-    monkeypatch.setattr(network, "predict", lambda rgb, mask: seen.append(mask.shape) or predict(rgb, mask))
+    monkeypatch.setattr(network, "predict", lambda *tile: seen.append(tile[0].shape) or predict(*tile))
     return seen
 
 

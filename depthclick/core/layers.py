@@ -27,6 +27,8 @@ _CLEARANCE = 8  # In working pixels.
 # How far the matte reaches from an outline: a share of the long side, and the least and the most in working pixels.
 _OUTSIDE, _INSIDE = (0.08, 48, 96), (0.04, 20, 56)
 _FADE = 0.3  # The share of that over which it fades out.
+_CLUTTER = 24  # In working pixels: the sigma over which the mask's border is looked at.
+_CLEAN = 0.7, 0.9  # The shares of that border that must be silhouette: for any matte, and for a full one.
 _ROOT = 0.85  # A body's outline has at least this share of the greatest inverse depth around it.
 
 
@@ -185,6 +187,9 @@ def find_steps(inverse: np.ndarray, long_side: float) -> Steps | None:
     weight = ((1 - distance / np.where(behind, outside, inside)) / _FADE).clip(0, 1).astype(np.float32)
     # Where the mask's border cuts through a flat surface, three surfaces meet, and it would mislead the matte.
     weight *= (_distance(border & (top < bottom * _FLAT)) / (_CLEARANCE / cell) - 1).clip(0, 1)
+    # So would a clutter of lesser steps, which no one mask divides into a front and a back.
+    true, every = (cv2.GaussianBlur(each.astype(np.float32), (0, 0), _CLUTTER / cell) for each in (outline, border))
+    weight *= np.interp(*_from_nearest(outline, true / (every + 1e-9)), _CLEAN, (0, 1))
 
     # The mask also has borders that only cut through a slope. Both sides get about the same depth there,
     # so that whatever the matte makes of them changes nothing.

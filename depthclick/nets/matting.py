@@ -13,7 +13,6 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from depthclick.core.strands import without_strands
 from depthclick.nets.tensors import fast_precision
 from depthclick.nets.weights import load_weights
 from depthclick.resources import MODELS
@@ -190,14 +189,12 @@ def _shipped() -> MattingNet:
     return net.eval().requires_grad_(False)
 
 
-def predict(rgb: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def predict(rgb: np.ndarray, plain: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Alpha (H, W) and the background's sRGB (H, W, 3), float32 from 0 to 1, for uint8 `rgb` and a boolean `mask`.
 
-    H and W are multiples of 32.
+    `plain` is `rgb` after `without_strands`, and H and W are multiples of 32.
     """
     with torch.inference_mode():
-        photo, plain = (
-            torch.from_numpy(x).permute(2, 0, 1).contiguous()[None] / 255 for x in (rgb, without_strands(rgb))
-        )
-        alpha, back = _shipped()(photo, plain, torch.from_numpy(mask)[None, None].float())
+        photos = (torch.from_numpy(x).permute(2, 0, 1).contiguous()[None] / 255 for x in (rgb, plain))
+        alpha, back = _shipped()(*photos, torch.from_numpy(mask)[None, None].float())
         return alpha[0, 0].clamp_(0, 1).numpy(), back[0].clamp_(0, 1).permute(1, 2, 0).contiguous().numpy()

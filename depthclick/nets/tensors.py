@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 
@@ -74,6 +75,20 @@ def one_thread() -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(threads)
+
+
+def network_pool(workers: int, name: str) -> ThreadPoolExecutor:
+    """Threads that share out torch's cores. Small networks side by side beat one at a time on every core."""
+    threads = torch.get_num_threads()
+
+    def start() -> None:
+        torch.get_num_threads()  # torch sets a thread up on first use, which would undo the next line.
+        torch.set_num_threads(max(1, threads // workers))
+        # That also changed the number that new threads start with, so one of them puts it back.
+        with ThreadPoolExecutor(1) as other:
+            other.submit(torch.set_num_threads, threads)
+
+    return ThreadPoolExecutor(workers, name, start)
 
 
 def input_size(width: int, height: int, area: float, multiple: int) -> tuple[int, int]:

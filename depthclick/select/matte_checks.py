@@ -7,13 +7,15 @@ background that is out of focus, where nothing can be mistaken for them, the fai
 import cv2
 import numpy as np
 
-from depthclick.core.strands import line_contrast, without_strands
+from depthclick.core.layers import Steps
+from depthclick.core.strands import line_contrast
 from depthclick.select.masks import room_in
 
 _CELL = 8  # Evidence is gathered on cells this many pixels wide.
 _WINDOW, _CRISP_REACH = (7, 7), 6  # In cells.
 # The share of the change in colour over three pixels that falls on the outline: a third by chance, 0.6 for a Z pass.
 _CRISP = 0.44, 0.54
+_EXACT, _STRAY = 0.48, 0.06  # That share for an exact mask, and the pixels of strand for each pixel of its outline.
 _NO_LINE = np.interp(np.arange(256), (2, 6), (1, 0)).astype(np.float32)  # By a line's contrast, in 8-bit codes.
 _VISIBLE, _CLEAR_GAP = 0.06, 0.85  # Changes in alpha.
 _GAP = 7  # In pixels: how long a strand may be lost from sight.
@@ -27,7 +29,7 @@ _ALIKE = 0.1  # The squared distance between the two sides' mean colours, in var
 
 
 def _crispness(rgb: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """For each cell, from 0 to 1: whether the mask's outline follows an edge of the photo to the pixel."""
+    """For each cell: the share of the change in colour across the mask's outline that falls exactly on it."""
     counts = np.zeros((*mask.shape, 2), np.float32)
     for colours, sides, count in ((rgb, mask, counts), (rgb.swapaxes(0, 1), mask.T, counts.swapaxes(0, 1))):
         y, x = np.nonzero(sides[:, 1:] != sides[:, :-1])
@@ -37,7 +39,7 @@ def _crispness(rgb: np.ndarray, mask: np.ndarray) -> np.ndarray:
         count[y, x, 1] += 1
     cells = cv2.resize(counts, None, fx=1 / _CELL, fy=1 / _CELL, interpolation=cv2.INTER_AREA)
     share, total = cv2.split(cv2.GaussianBlur(cells, (0, 0), _CRISP_REACH))
-    return np.interp(share / (total + 1e-9), _CRISP, (0, 1)).astype(np.float32)
+    return share / (total + 1e-9)
 
 
 def _likeness(rgb: np.ndarray, mask: np.ndarray) -> np.ndarray:
@@ -54,11 +56,11 @@ def _likeness(rgb: np.ndarray, mask: np.ndarray) -> np.ndarray:
     return (2 - 2 * apart / (_ALIKE * (front_spread + back_spread))).clip(0, 1)
 
 
-def _unmixed(rgb: np.ndarray, mask: np.ndarray) -> np.ndarray:
+def _unmixed(rgb: np.ndarray, plain: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """For each pixel, from 0 to 1: that it is neither on a thin line outside the mask, nor a blend at its outline."""
     small, wide = np.ones((3, 3), np.uint8), np.ones((5, 5), np.uint8)
     grey, sides = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), mask.view(np.uint8)
-    line = line_contrast(rgb, without_strands(rgb))
+    line = line_contrast(rgb, plain)
     above, below = cv2.dilate(grey, small) - grey, grey - cv2.erode(grey, small)
     blend = cv2.min(above, below) > cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, wide) // 12
     blend &= cv2.morphologyEx(sides, cv2.MORPH_GRADIENT, wide) > 0
@@ -75,18 +77,38 @@ def _attached(change: np.ndarray, side: np.ndarray) -> np.ndarray:
     return reaches[pieces]
 
 
-def checked(alpha: np.ndarray, rgb: np.ndarray, mask: np.ndarray) -> np.ndarray:
+def checked(alpha: np.ndarray, rgb: np.ndarray, plain: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """float32 `alpha` without those of its changes to `mask` that the photo does not bear out.
 
-    `rgb` is uint8, and its sides are multiples of 8.
+    `rgb` is uint8, and its sides are multiples of 8. `plain` is the same after `without_strands`.
     """
-    crisp, alike = (cv2.resize(cue(rgb, mask), mask.shape[::-1]) for cue in (_crispness, _likeness))
-    ignored = np.maximum(crisp * _unmixed(rgb, mask), alike)
+    cues = np.interp(_crispness(rgb, mask), _CRISP, (0, 1)).astype(np.float32), _likeness(rgb, mask)
+    crisp, alike = (cv2.resize(cue, mask.shape[::-1]) for cue in cues)
+    ignored = np.maximum(crisp * _unmixed(rgb, plain, mask), alike)
     change = cv2.absdiff(alpha, mask.astype(np.float32))
     change = np.minimum(change, 3 * (change - ignored).clip(0))
     # Hair grows from the subject, and a gap in it shows the background clearly or opens on to it.
     change *= np.where(mask, _attached(change, ~mask | (change > _CLEAR_GAP)), _attached(change, mask))
     return abs(mask - change)
+
+
+def is_exact(alpha: np.ndarray, rgb: np.ndarray, mask: np.ndarray, steps: Steps) -> np.ndarray:
+    """For each cell of `steps`: that the depth steps on the photo's edge to the pixel and lacks no strand, as a Z pass.
+
+    Its rims are then better divided between their neighbours than by the matte, whose uint8 `alpha` this is.
+    """
+    sides, crisp = mask.view(np.uint8), _crispness(rgb, mask)
+    weight, soft = (steps.per_pixel(field, mask.shape) for field in (steps.weight, steps.soft))
+    beside, around = (cv2.dilate(sides, np.ones((side, side), np.uint8)) for side in (3, 5))
+
+    def density(pixels: np.ndarray) -> np.ndarray:
+        cells = cv2.resize(pixels.astype(np.float32), crisp.shape[::-1], interpolation=cv2.INTER_AREA)
+        return cv2.GaussianBlur(cells, (0, 0), _CRISP_REACH)
+
+    outline, strands = beside > sides, (alpha > 127) & (weight > 0.5) & (around == 0)
+    length = density(outline)
+    exact = (crisp > _EXACT) & (density(strands) <= _STRAY * length) & (density(outline * soft) <= length / 2)
+    return cv2.resize(exact.view(np.uint8), steps.weight.shape[::-1]) > 0
 
 
 def _smoothness(line: np.ndarray, subject: np.ndarray) -> np.ndarray:
@@ -111,11 +133,11 @@ def _single_hairs(strands: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
 
 def with_flyaways(
-    alpha: np.ndarray, back: np.ndarray, rgb: np.ndarray, mask: np.ndarray
+    alpha: np.ndarray, back: np.ndarray, rgb: np.ndarray, plain: np.ndarray, mask: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Alpha and the uint8 colours behind it, with the lines that lead from the subject over a smooth background."""
     subject = mask | (alpha > 0.5)
-    fine = line_contrast(rgb, without_strands(rgb))
+    fine = line_contrast(rgb, plain)
     smooth = _smoothness(fine, subject)
     if not smooth.any():
         return alpha, back

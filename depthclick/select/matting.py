@@ -4,20 +4,26 @@ import hashlib
 import threading
 from collections import OrderedDict
 from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from functools import cache
 
 import cv2
 import numpy as np
 
+from depthclick.core.geometry import window
 from depthclick.core.layers import NO_OUTLINES, Outlines, Steps, find_steps, working_reduction
 from depthclick.core.photo import Photo, Region, convert_bit_depth
+from depthclick.core.strands import without_strands
 from depthclick.errors import Progress
-from depthclick.select.matte_checks import checked, with_flyaways
+from depthclick.parallel import CORES
+from depthclick.select.matte_checks import checked, is_exact, with_flyaways
 from depthclick.select.texture import believed
 
 _TILE = 448  # In working pixels. Tiles lie on a fixed grid, so an edit elsewhere leaves them as they were.
 _CONTEXT = 64  # How far beyond its tile the network looks.
 _OVERLAP = 16  # Neighbours are blended this far to each side of their border.
 _STRIDE = 32  # The network takes multiples of this.
+_WORKERS = min(CORES, 4)  # Each takes about 200 MB.
 _CACHED_PIXELS = 16_000_000  # At 7 bytes each: several photos' worth of tiles.
 _GAMMA = 2.2  # The curve under which the network learned to mix colours.
 _LINEAR = (np.arange(256, dtype=np.float32) / 255) ** np.float32(_GAMMA)
@@ -66,12 +72,12 @@ def find_outlines(
     wanted = steps.per_pixel(cv2.dilate((steps.weight > 0).view(np.uint8), np.ones((3, 3), np.uint8)), mask.shape)
     tiles = list(_tiles(wanted))
     planes = np.zeros((height, width, 7), np.uint8)
-    for done, (tile, seen) in enumerate(tiles):
-        if progress:
-            progress("Finding outlines", done / len(tiles))
-        part = np.s_[seen[1] : seen[3], seen[0] : seen[2]]
-        _blend(planes, _remembered(rgb[part], mask[part]), tile, seen)
+    results = _mattes([(rgb[window(seen)], mask[window(seen)]) for _, seen in tiles], progress)
+    for result, (tile, seen) in zip(results, tiles, strict=True):
+        _blend(planes, result, tile, seen)
     alpha, front, back = (np.ascontiguousarray(planes[..., channels]) for channels in (0, slice(1, 4), slice(4, 7)))
+    if min(mask.shape) >= _STRIDE:
+        steps = steps._replace(weight=steps.weight * ~is_exact(alpha, rgb, mask, steps))
     return Outlines(steps, alpha, front, back, (left, top), reduction / scale)
 
 
@@ -120,6 +126,28 @@ def _blend(planes: np.ndarray, result: np.ndarray, tile: Region, seen: Region) -
     under[:] = cv2.blendLinear(over, under, weight, 1 - weight)
 
 
+@cache
+def _pool() -> ThreadPoolExecutor:
+    from depthclick.nets.tensors import network_pool
+
+    return network_pool(_WORKERS, "depthclick-matting")
+
+
+def _mattes(tiles: list[tuple[np.ndarray, np.ndarray]], progress: Progress | None) -> list[np.ndarray]:
+    """`_remembered` for each photo and mask, a few at a time, so that a cancel waits only for those."""
+    jobs: list[Future[np.ndarray]] = []
+    try:
+        for tile in tiles:
+            if len(running := [job for job in jobs if not job.done()]) >= _WORKERS:
+                wait(running, return_when=FIRST_COMPLETED)
+            if progress:
+                progress("Finding outlines", len(jobs) / len(tiles))
+            jobs.append(_pool().submit(_remembered, *tile))
+    finally:
+        wait(jobs)
+    return [job.result() for job in jobs]
+
+
 def _remembered(rgb: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """`_matte`, or what it gave for the same pixels and mask before."""
     key = hashlib.sha256(b"%d " % len(rgb) + rgb.tobytes() + np.packbits(mask).tobytes()).digest()
@@ -140,7 +168,8 @@ def _matte(rgb: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
     height, width = mask.shape
     padding = (0, -height % _STRIDE), (0, -width % _STRIDE)
-    padded = np.pad(rgb, (*padding, (0, 0)), "symmetric"), np.pad(mask, padding, "symmetric")
+    colours = np.pad(rgb, (*padding, (0, 0)), "symmetric")
+    padded = colours, without_strands(colours), np.pad(mask, padding, "symmetric")
     alpha, back = predict(*padded)
     alpha, back = with_flyaways(checked(alpha, *padded), cv2.convertScaleAbs(back, alpha=255), *padded)
     alpha, back = alpha[:height, :width], back[:height, :width]
