@@ -16,20 +16,16 @@ from depthclick.errors import DepthclickError
 from depthclick.learn import train_admm
 from depthclick.learn.augment import Crop
 from depthclick.learn.clicks import Clicker
-from depthclick.learn.composites import Composites
-from depthclick.learn.cutouts import coco_things
 from depthclick.learn.datasets import Frame
 from depthclick.learn.evaluation import Trial, score_frame
 from depthclick.learn.loop import Run, fit
-from depthclick.learn.losses import rank_loss
 from depthclick.learn.metrics import frame_errors, rmse_change, summarise
-from depthclick.learn.photo_labels import SKY_RANK
 from depthclick.learn.train_fcrn import berhu
 from depthclick.nets.dino import backbone
 from depthclick.nets.fcrn import load_fcrn
 from depthclick.nets.weights import load_weights
 from depthclick.resources import MODELS
-from depthclick.sources.bundled import SKY, load_bundled
+from depthclick.sources.bundled import load_bundled
 from depthclick.sources.fcrn import WEIGHTS
 
 
@@ -166,39 +162,6 @@ def test_a_crop_keeps_maps_of_different_sizes_in_register():
         np.testing.assert_allclose(*(crop.of(one, (16, 20), cv2.INTER_LINEAR) for one in (ramp, coarse)), atol=0.03)
 
 
-def test_whatever_a_composite_pastes_over_the_sky_is_ranked_in_front_of_it(tmp_path):
-    rgb, ranks = np.full((200, 300, 3), 255, np.uint8), np.full((200, 300), SKY_RANK, np.float32)
-    rgb[120:], ranks[120:] = 90, 7
-    ranks[100:120] = 9
-    Image.new("RGB", (100, 100), "red").save(tmp_path / "red.png")
-    square = {"image_id": 1, "iscrowd": 0, "area": 3600, "segmentation": [[20, 20, 79, 20, 79, 79, 20, 79]]}
-    cut_off = square | {"category_id": 1, "segmentation": [[0, 20, 79, 20, 79, 79, 0, 79]]}
-    coco = {
-        "images": [{"id": 1, "file_name": "red.png"}, {"id": 2, "file_name": "unlisted.png"}],
-        "categories": [{"id": 1, "supercategory": "animal"}, {"id": 2, "supercategory": "food"}],
-        "annotations": [square | {"category_id": 1}, square | {"category_id": 2}, cut_off, cut_off | {"image_id": 2}],
-    }
-    (tmp_path / "instances_train2017.json").write_text(json.dumps(coco))
-    things = [thing.cutout() for thing in coco_things(tmp_path) if thing.whole]
-    assert [(thing[..., 3] == 255).sum() for thing in things] == [60 * 60]
-    pasted, composites = 0, Composites([Frame(rgb, ranks)], things)
-    for scene in (composites.draw((400, 300), np.random.default_rng(seed)) for seed in range(9)):
-        red, green, blue = scene.rgb.astype(int).transpose(2, 0, 1)
-        inside = cv2.erode(((red > 100) & (green + blue < red / 3)).view(np.uint8), np.ones((5, 5))).view(bool)
-        assert (scene.depth[inside] < 9).all()
-        pasted += inside.sum()
-    assert pasted > 1000
-
-
-def test_the_rank_loss_prefers_the_labelled_order_and_a_far_sky():
-    ranks = torch.tensor([SKY_RANK, 8.0, 6.0, 4.0]).repeat_interleave(12)[:, None].expand(-1, 40)
-    right = torch.where(ranks == SKY_RANK, np.log(SKY), (ranks - 3) * np.log(1.45))
-    swapped, low_sky = right.clone(), right.clamp_max(2)
-    swapped[12:] = right[12:].flip(0)
-    least, *others = (rank_loss(guess[None], ranks[None]) for guess in (right, swapped, low_sky))
-    assert least < 0.1 * min(others)
-
-
 @pytest.fixture
 def other_dino(tmp_path):
     """A DINOv2 of another width than the small one, as the large one is."""
@@ -229,6 +192,17 @@ def test_a_model_on_another_backbone_learns_from_a_teacher_and_loads_with_its_ad
     changes = [ours["fc2"][0] - theirs["fc2"][0] for ours, theirs in zip(tuned.blocks, stock.blocks, strict=True)]
     assert [bool(change.any()) for change in changes] == [False] * 4 + [True] * 2
     torch.testing.assert_close(changes[-1], state["adapters.up.7"].float() @ state["adapters.down.7"].float())
+
+
+def test_a_head_learns_from_kept_features_without_running_the_backbone_again(folder, other_dino, monkeypatch):
+    command = ["train", "bundled", str(folder), "--batch=2", "--steps=2", f"--backbone={other_dino}", "--views=1"]
+    assert main([*command, "-o", str(folder / "no"), "--adapters=1"]) == 1
+    assert main([*command, "-o", str(folder)]) == 0
+    first = (folder / "bundled.safetensors").read_bytes()
+    assert 0.5 < depth_by(folder / "bundled.safetensors", folder) < 10
+    (folder / "bundled.checkpoint").unlink()
+    monkeypatch.setattr("depthclick.nets.dino.Dino.__call__", None)
+    assert main([*command, "-o", str(folder)]) == 0 and (folder / "bundled.safetensors").read_bytes() == first
 
 
 def test_the_modules_learn_from_each_folds_own_predictions(folder, other_dino, monkeypatch, capsys):

@@ -42,7 +42,7 @@ def _bundled(job: "Run", args: argparse.Namespace) -> None:
     from depthclick.learn.train_bundled import train_bundled
 
     options = {name: getattr(args, name) for name in ("middlebury", "photos", "start", "teacher", "unlabelled")}
-    train_bundled(job, *_splits(args), dino=args.backbone, blocks=args.adapters, **options)
+    train_bundled(job, *_splits(args), dino=args.backbone, blocks=args.adapters, views=args.views, **options)
 
 
 def _stereo(job: "Run", args: argparse.Namespace) -> None:
@@ -115,6 +115,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     each["admm"].add_argument("--joint-steps", type=at_least(0), default=20, help="end to end with FCRN; default: 20")
     each["bundled"].add_argument("--middlebury", type=Path, help="a folder of Middlebury scenes to add")
     each["bundled"].add_argument("--photos", type=Path, help="the folder of the labelled photos to add")
+    each["bundled"].add_argument(
+        "--views", type=at_least(0), default=0, help="of each picture, with their features kept; default: no limit"
+    )
     each["bundled"].add_argument("--backbone", default=DINO, help="a DINOv2 (default: %(default)s)")
     each["bundled"].add_argument(
         "--adapters", type=at_least(0), default=0, metavar="BLOCKS", help="to tune; default: 0"

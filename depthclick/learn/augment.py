@@ -29,11 +29,19 @@ class Crop:
     flipped: bool
 
     @classmethod
-    def random(cls, shape: tuple[int, ...], size: tuple[int, int], rng: np.random.Generator, zoom: float) -> "Crop":
-        """In the shape of `size` (width, height), up to `zoom` times closer."""
+    def random(
+        cls,
+        shape: tuple[int, ...],
+        size: tuple[int, int],
+        rng: np.random.Generator,
+        zoom: float,
+        flipped: bool | None = None,
+    ) -> "Crop":
+        """In the shape of `size` (width, height), up to `zoom` times closer. `flipped` is left to chance if None."""
         scale = min(shape[1] / size[0], shape[0] / size[1]) / rng.uniform(1, zoom)
         width, height = size[0] * scale / shape[1], size[1] * scale / shape[0]
-        return cls(rng.random() * (1 - width), rng.random() * (1 - height), width, height, rng.random() < 0.5)
+        left, top = rng.random() * (1 - width), rng.random() * (1 - height)
+        return cls(left, top, width, height, rng.random() < 0.5 if flipped is None else flipped)
 
     def of(self, image: np.ndarray, size: tuple[int, int], interpolation: int) -> np.ndarray:
         rows, columns = image.shape[:2]
@@ -48,13 +56,17 @@ class Crop:
         return Frame(distort_colour(rgb, rng), self.of(frame.depth, size, cv2.INTER_NEAREST_EXACT))
 
 
-def random_view(frame: Frame, size: tuple[int, int], rng: np.random.Generator, zoom: float) -> Frame:
-    """A flipped, recoloured crop in the shape of `size` (width, height), up to `zoom` times closer."""
-    return Crop.random(frame.depth.shape, size, rng, zoom).view(frame, size, rng)
+def random_view(
+    frame: Frame, size: tuple[int, int], rng: np.random.Generator, zoom: float, flipped: bool | None = None
+) -> Frame:
+    """A recoloured crop in the shape of `size` (width, height), up to `zoom` times closer."""
+    return Crop.random(frame.depth.shape, size, rng, zoom, flipped).view(frame, size, rng)
 
 
-def zoomed(frame: Frame, size: tuple[int, int], rng: np.random.Generator, zoom: float) -> tuple[Frame, Crop]:
+def zoomed(
+    frame: Frame, size: tuple[int, int], rng: np.random.Generator, zoom: float, flipped: bool | None = None
+) -> tuple[Frame, Crop]:
     """A random view whose depth shrinks by as much as it is enlarged, as if the same camera saw a shallower room."""
-    crop = Crop.random(frame.depth.shape, size, rng, zoom)
+    crop = Crop.random(frame.depth.shape, size, rng, zoom, flipped)
     view = crop.view(frame, size, rng)
     return Frame(view.rgb, view.depth * math.sqrt(crop.width * crop.height)), crop

@@ -73,3 +73,10 @@ def rank_loss(log_depth: torch.Tensor, ranks: torch.Tensor) -> torch.Tensor:
     bounds = relu(math.log(0.9 * SKY) - log_depth) * sky + 2 * relu(log_depth - math.log(0.35 * SKY)) * land
     loss = bounds.mean() + 0.5 * _edge_loss(log_depth, sky) + 2 * _outline_loss(log_depth, ranks)
     return 0.6 * (loss + _pair_loss(log_depth, ranks, land))
+
+
+def bounds_loss(log_depth: torch.Tensor, pairs: torch.Tensor) -> torch.Tensor:
+    """How far pairs of pixels lie outside their bounds. `pairs` is (N, count, 5), as `upright_pairs` gives them."""
+    first, second, low, high, weight = pairs.unbind(2)
+    change = torch.sub(*(log_depth.flatten(1).gather(1, end.long()) for end in (second, first)))
+    return 2 * (weight * (relu(low - change) + relu(change - high))).mean()

@@ -27,11 +27,11 @@ def _network(device: torch.device) -> Detr:
     return Detr(model_folder(DETECTOR), device)
 
 
-def detect(rgb: np.ndarray, device: torch.device, least_score: float = 0.5) -> list[Detection]:
+def detect(rgb: np.ndarray, device: torch.device, least_score: float = 0.5, area: int = AREA) -> list[Detection]:
     """The things in an (H, W, 3) uint8 photo, the surest first."""
     model, (height, width) = _network(device), rgb.shape[:2]
     with torch.inference_mode():
-        logits, places = model(to_batch(rgb, input_size(width, height, AREA, _STRIDE), device))
+        logits, places = model(to_batch(rgb, input_size(width, height, area, _STRIDE), device))
     centres, sizes = np.hsplit(places.cpu().numpy(), 2)
     scores = logits.softmax(1)[:, :-1].cpu().numpy()  # the last class is "nothing"
     boxes = np.hstack([centres - sizes / 2, centres + sizes / 2]).clip(0, 1) * (width, height, width, height)
