@@ -144,6 +144,14 @@ def test_a_subject_that_melts_into_the_map_is_sharp_and_has_no_sharp_halo(opened
     assert seen[238:243, 110:180].max() < 0.3  # the ground under its feet
 
 
+def test_a_lock_of_hair_that_the_map_leaves_halfway_is_sharp_but_a_far_pole_is_not(opened):
+    lock, pole = box(180, 60, 205, 63), box(300, 20, 303, 110)
+    photo, depth = field(MAIN)
+    photo[lock | pole], depth[lock | pole] = (200, 60, 60), 3 * depth[100, 150]
+    result = focused(opened(photo, depth, ("person", MAIN)))
+    assert radii(result)[61, 182:200].max() == 0 and radii(result)[30:90, 301].min() > 1
+
+
 def test_the_ground_between_legs_is_as_blurred_as_the_ground_beside_them(opened):
     gap = box(170, 140, 190, 240)
     horse = box(140, 80, 220, 240) & ~gap

@@ -17,7 +17,7 @@ from depthclick.learn.loop import Run
 from depthclick.nets import matting as network
 from depthclick.nets.weights import load_weights
 from depthclick.render.apertures import swatch
-from depthclick.render.refocus import refocus
+from depthclick.render.refocus import Preview, refocus
 from depthclick.select import matting
 from depthclick.select.matting import find_outlines
 
@@ -87,6 +87,13 @@ def test_a_hard_edge_is_found_and_stays_hard(swollen):
     away = abs(radius - 50) > 2
     assert abs(outlines.alpha / 255 - (radius < 50))[away & (radius < 90)].max() < 0.25
     assert np.array_equal(snapped(depth, outlines)[away], as_depth(radius < 50)[away])
+
+
+def test_a_z_pass_is_used_as_it_is():
+    cover = cv2.resize((np.hypot(*(np.mgrid[:768, :1024] - 390)) < 230) * 1.0, (256, 192), interpolation=cv2.INTER_AREA)
+    photo, depth = over(cover, lawn()), as_depth(cover > 0.5)
+    plain = Preview(photo, depth, outlines=NO_OUTLINES).render(Lens(1.0, 8)).pixels
+    assert np.array_equal(refocus(photo, depth, focus=1.0, blur=8), plain)
 
 
 def test_a_fence_behind_the_subject_is_not_taken_for_its_hair():

@@ -189,7 +189,7 @@ def find_steps(inverse: np.ndarray, long_side: float) -> Steps | None:
     weight *= (_distance(border & (top < bottom * _FLAT)) / (_CLEARANCE / cell) - 1).clip(0, 1)
     # So would a clutter of lesser steps, which no one mask divides into a front and a back.
     true, every = (cv2.GaussianBlur(each.astype(np.float32), (0, 0), _CLUTTER / cell) for each in (outline, border))
-    weight *= np.interp(*_from_nearest(outline, true / (every + 1e-9)), _CLEAN, (0, 1))
+    weight *= np.interp(_from_nearest(outline, true / (every + 1e-9))[0], _CLEAN, (0, 1))
 
     # The mask also has borders that only cut through a slope. Both sides get about the same depth there,
     # so that whatever the matte makes of them changes nothing.

@@ -52,11 +52,14 @@ def _mend(depth: np.ndarray, subject: Subject, outline: Outline) -> _Mended:
         )
         for thickness in (focus_fit.SHARP_THICKNESS, focus_fit.WHOLE_THICKNESS)
     )
-    scenery = outline.scenery(inverse, zone, focus_fit.contrast(zone.focus, samples))
+    contrast = focus_fit.contrast(zone.focus, samples)
+    combed, wisps = outline.combed(inverse, zone, contrast)
+    scenery = outline.scenery(combed, zone, contrast)
     if subject.main:  # the foreground blurs gently, and not at all where that would spill over the subject
         in_front = (scenery - zone.near).clip(0, None)
         scenery += outline.away * focus_fit.softened(in_front, zone, scenery.take(outline.other_samples)) - in_front
     mended = outline.mended(inverse, scenery, zone, focus_fit.joined([zone, whole]))
+    mended[wisps] = zone.far
     changed = cv2.absdiff(mended, inverse) > _NOTICED * inverse
     replaced = cv2.dilate((changed | outline.mask).view(np.uint8), np.ones((5, 5), np.uint8)).astype(np.float32)
     return _Mended(subject, outline, depth, zone, 1 / mended, replaced, scenery.take(outline.other_samples))

@@ -18,6 +18,7 @@ _LEAST_TRUST = 1e-3
 _OWN_EDGE = 4  # cells
 # Of the way from the subject to the far background: more than melting explains, behind and in front.
 _PLAINLY, _IN_FRONT = 0.15, 0.4
+_WISP, _WISP_HEIGHT = 7, 0.06  # cells that a lock of hair is narrower than, and of that way how far it stands out
 _LEVEL = 3  # cells along a row that count as one down a column, since the ground is level
 _FOOTING = 0.01, 0.09  # of the diagonal: where the pull on the ground under the subject starts to fade, and ends
 _SAMPLES = 10_000
@@ -109,6 +110,26 @@ class Outline:
         cells = np.flatnonzero(self._band if self._band.all() else ~self._band)
         total = self.looks.detail.take(cells).cumsum(dtype=np.float64)
         return cells[np.searchsorted(total, (np.arange(_SAMPLES) + 0.5) * total[-1] / _SAMPLES)]
+
+    @cached_property
+    def _fringe(self) -> np.ndarray:
+        """Where a thin thing in a map is the subject's hair, or the line that networks draw along the frame."""
+        fringe = self._distance < _MELT * math.hypot(*self.mask.shape)
+        fringe[:_WISP] = fringe[-_WISP:] = fringe[:, :_WISP] = fringe[:, -_WISP:] = True
+        return np.asarray(fringe & ~self.mask)
+
+    def combed(self, inverse: np.ndarray, zone: Zone, contrast: float) -> tuple[np.ndarray, np.ndarray]:
+        """The inverse depth without such thin things, and a mask of those that lead from the subject over far scenery.
+
+        Networks leave locks of hair halfway to the background, where they would be neither sharp nor blurred away.
+        """
+        plain = cv2.morphologyEx(inverse, cv2.MORPH_OPEN, np.ones((_WISP, _WISP), np.uint8))
+        raised = (inverse - plain > _WISP_HEIGHT * contrast) & (plain < zone.focus - _IN_FRONT * contrast)
+        raised &= self._fringe & (inverse < zone.near)
+        count, labels = cv2.connectedComponents(raised.view(np.uint8))
+        pieces, rooted = np.asarray(labels, np.int32), np.zeros(count, bool)
+        rooted[pieces[raised & (self._distance < _OWN_EDGE)]] = True
+        return np.where(self._fringe & (inverse < zone.near), plain, inverse), rooted[pieces]
 
     def scenery(self, inverse: np.ndarray, zone: Zone, contrast: float) -> np.ndarray:
         """The inverse depth of all but the subject: smooth, and without the halo that would stay sharp around it."""

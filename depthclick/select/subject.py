@@ -191,7 +191,9 @@ def _with_parts(selector: Selector, members: list[Member]) -> list[np.ndarray]:
     if not masks:
         return []
     union = np.any(masks, axis=0)
-    return [masks[0] | missed_parts(selector, union) | held_before(union, selector.base.log), *masks[1:]]
+    # What the first holds before another member stands out only when that member counts as scenery.
+    found = [missed_parts(selector, mask) for mask in ([union, masks[0]] if masks[1:] else [union])]
+    return [np.any([masks[0], *found, held_before(union, selector.base.log)], axis=0), *masks[1:]]
 
 
 def _name(members: list[Member], spots: Sequence[Point]) -> str:
