@@ -2,16 +2,18 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
 from gui_harness import BLUE, RED, WALL, drawn_scene
 from PIL import Image
 from PySide6.QtCore import QPoint, Qt
+from PySide6.QtGui import QImage, QPainter
 from PySide6.QtTest import QTest
 
 from depthclick.core.edits import Arrow, Brush, Detail, Flatten, SameDepth, SendFar
-from depthclick.gui.canvas.marks import Sheet
+from depthclick.gui.canvas.marks import Sheet, paint
 
 pytest_plugins = ["gui_harness"]
 
@@ -290,3 +292,23 @@ def test_it_fits_a_small_screen_in_either_theme(user):
     for theme, light in (("light", True), ("dark", False)):
         user.window.commands[f"theme:{theme}"].trigger()
         assert (user.seen((-1, -1))[0] > 128) == light
+
+
+def test_hundreds_of_marks_end_up_as_if_drawn_at_once(user):
+    viewport, rng = user.display.viewport, np.random.default_rng(0)
+    arrows = [Arrow(*map(tuple, rng.uniform(0, 200, (2, 2)))) for _ in range(100)]
+    sheet = Sheet()
+
+    def painted(draw):
+        image = QImage(*viewport.pane, QImage.Format.Format_ARGB32_Premultiplied)
+        image.fill(0)
+        with QPainter(image) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            done = draw(painter)
+        return done, np.array(image.constBits(), int)
+
+    for shown in (arrows, arrows[1:]):
+        entries = [(arrow, None, number) for number, arrow in enumerate(shown, 1)]
+        tries = [painted(partial(sheet.paint, viewport=viewport, entries=entries)) for _ in range(5)]
+        _, direct = painted(lambda on, every=entries: [paint(on, viewport, *one, selected=False) for one in every])
+        assert not tries[0][0] and tries[-1][0] and abs(tries[-1][1] - direct).mean() < 0.05 < direct.mean()

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar, cast
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -17,6 +18,9 @@ from depthclick.refine.upsample import upsample
 T = TypeVar("T")
 _MARGIN = 10  # small pixels that the upsampler looks across
 _WORTH_SHARPENING = 1.5  # below this enlargement, a preview just repeats pixels
+_KEPT_GUIDE = 2_000_000  # pixels
+
+_last_guide: WeakKeyDictionary[Photo, tuple[tuple[Size, Region], np.ndarray]] = WeakKeyDictionary()
 
 
 def _nearest(values: np.ndarray, covers: Region, size: Size, region: Region) -> np.ndarray:
@@ -27,6 +31,16 @@ def _nearest(values: np.ndarray, covers: Region, size: Size, region: Region) -> 
         indices = (centres - covers[axis]) * values.shape[1 - axis] / box_size(covers)[axis]
         values = values.take(indices.astype(np.intp), 1 - axis, mode="clip")
     return values
+
+
+def _guide(photo: Photo, size: Size, region: Region) -> np.ndarray:
+    """Reducing a large photo takes as long as the upsampling, and each frame of a drag asks for the same."""
+    last = _last_guide.get(photo)
+    if last is None or last[0] != (size, region):
+        last = (size, region), photo.srgb(size, region)
+        if size[0] * size[1] <= _KEPT_GUIDE:
+            _last_guide[photo] = last
+    return last[1]
 
 
 def view(depth: np.ndarray, photo: Photo, size: Size, region: Region) -> np.ndarray:
@@ -44,7 +58,7 @@ def view(depth: np.ndarray, photo: Photo, size: Size, region: Region) -> np.ndar
     width, height = (max(1, round(side)) for side in box_size(outer) * zoom)
     # At full size the stored values are as good a guide as colour-managed ones, and cost nothing.
     stored = native and photo.pixels.dtype == np.uint8
-    guide = photo.pixels[window(outer)] if stored else photo.srgb((width, height), outer)
+    guide = photo.pixels[window(outer)] if stored else _guide(photo, (width, height), outer)
     enlarged = upsample(depth[first[1] : last[1], first[0] : last[0]], guide)
     return enlarged if outer == region and (width, height) == size else _nearest(enlarged, outer, size, region)
 
@@ -92,7 +106,7 @@ class Base:
         return superpixels(self.rgb)
 
     @property
-    def _coarse(self) -> bool:
+    def coarse(self) -> bool:
         """Whether the grid holds all that the map knows."""
         return self.source.values.size <= CELLS and not self.details
 
@@ -110,7 +124,7 @@ class Base:
 
     def view(self, size: Size, region: Region, factor: np.ndarray | None = None) -> np.ndarray:
         """The depth, times a `factor` from the grid."""
-        if self._coarse:  # enlarging the two together gives a moved object one outline, not two
+        if self.coarse:  # enlarging the two together gives a moved object one outline, not two
             return view(self.depth if factor is None else self.depth * factor, self.photo, size, region)
         depth = view(self.source.values, self.photo, size, region)
         for detail in self.details:

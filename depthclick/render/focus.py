@@ -16,7 +16,7 @@ from depthclick.core.inserts import Insert
 from depthclick.core.layers import NO_OUTLINES, Outlines
 from depthclick.core.lens import Lens
 from depthclick.core.lens_settings import blur_is_automatic
-from depthclick.core.photo import Photo, Region
+from depthclick.core.photo import Photo, Region, Size
 from depthclick.refine.refined import Refined
 from depthclick.refine.views import view
 from depthclick.render import focus_brushes, focus_fit
@@ -118,6 +118,17 @@ class LensDepth:
         """On the working grid, the inside of the subject, which no matte may make transparent. None if it has none."""
         return self._mended.outline.inside if self.subject.masks else None
 
+    def _depth(self, size: Size, region: Region) -> np.ndarray:
+        if not self.subject.masks:
+            return self.refined.view(size, region)
+        photo = self.refined.base.photo
+        depth = view(self.on_grid, photo, size, region)
+        if self.refined.solution.strokes or not self.refined.base.coarse:  # the map has detail that the grid lacks
+            kept = resampled(self._mended.replaced, (0, 0, *photo.size), size, region) <= 0.5
+            if kept.any():
+                np.copyto(depth, self.refined.view(size, region), where=kept)
+        return depth
+
     def staged(
         self, part: Photo, region: Region | None = None, outlines: Outlines | None = None
     ) -> tuple[Photo, np.ndarray]:
@@ -127,11 +138,7 @@ class LensDepth:
         """
         photo = self.refined.base.photo
         region = region or (0, 0, *photo.size)
-        depth = self.refined.view(part.size, region)
-        if self.subject.masks:
-            replaced = resampled(self._mended.replaced, (0, 0, *photo.size), part.size, region) > 0.5
-            if replaced.any():
-                np.copyto(depth, view(self.on_grid, photo, part.size, region), where=replaced)
+        depth = self._depth(part.size, region)
         if self.inserts:
             from depthclick.render.inserts import composite
 

@@ -1,9 +1,10 @@
 """How edits look on the photo. Sizes are in screen pixels."""
 
+from collections import deque
 from functools import lru_cache
 
 from PySide6.QtCore import QLineF, QPointF, QRect, QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen, QPixmap, QPolygonF
+from PySide6.QtGui import QColor, QFont, QPainter, QPainterPath, QPen, QPixmap, QPolygonF
 
 from depthclick.app.items import ends, kind_of, selection_at
 from depthclick.app.tools.tool import Outline
@@ -21,6 +22,8 @@ STATUS_COLOURS = {
     "off": "#9aa0a8",
 }
 SHADOW = QColor(0, 0, 0, 170)
+_AT_ONCE = 30  # marks in one repaint
+_Entry = tuple[Item, EditState | None, int]  # The last is its number in the list.
 
 
 def at(viewport: Viewport, point: Point) -> QPointF:
@@ -94,37 +97,58 @@ def brackets(centre: QPointF) -> QPainterPath:
 
 
 class Sheet:
-    """The marks of many items as one picture, drawn again only where one of them changes: thick lines are slow."""
+    """The marks of many items as one picture, drawn again only where one of them changes: thick lines are slow.
+
+    Hundreds take several repaints to draw, and the last finished picture is shown meanwhile.
+    """
 
     def __init__(self) -> None:
         self._view: object = None
         self._looks: list[tuple[Item, object, int]] = []
-        self._picture = QPixmap()
+        self._shown = self._picture = QPixmap()
+        self._stale, self._waiting = QRect(), deque[_Entry]()
 
-    def paint(self, painter: QPainter, viewport: Viewport, entries: list[tuple[Item, EditState | None, int]]) -> None:
+    def paint(self, painter: QPainter, viewport: Viewport, entries: list[_Entry]) -> bool:
+        """False if it needs another repaint to catch up."""
         looks = [(item, state and (state.status, state.moves), number) for item, state, number in entries]
-        view, stale = (viewport.pane, viewport.pixel_ratio, viewport.scale, viewport.centre), QRect()
+        view = viewport.pane, viewport.pixel_ratio, viewport.scale, viewport.centre
         if view != self._view:
-            self._picture, stale = QPixmap(QSize(*viewport.pane) * viewport.pixel_ratio), QRect(0, 0, *viewport.pane)
+            self._shown = self._picture = QPixmap(QSize(*viewport.pane) * viewport.pixel_ratio)
             self._picture.setDevicePixelRatio(viewport.pixel_ratio)
             self._picture.fill(Qt.GlobalColor.transparent)
-        elif looks != self._looks:
-            old, new = ({look[2]: look for look in listed} for listed in (self._looks, looks))
-            for look in (*self._looks, *looks):
-                stale = stale.united(_bounds(viewport, look[0])) if old.get(look[2]) != new.get(look[2]) else stale
-        self._view, self._looks = view, list(looks)
-        if not stale.isEmpty():
-            with QPainter(self._picture) as own:
-                own.setClipRect(stale)
-                own.setCompositionMode(QPainter.CompositionMode.CompositionMode_Clear)
-                own.fillRect(stale, Qt.GlobalColor.black)
-                own.setCompositionMode(QPainter.CompositionMode.CompositionMode_SourceOver)
-                own.setRenderHint(QPainter.RenderHint.Antialiasing)
-                own.setFont(painter.font())
-                for entry in entries:
-                    if stale.intersects(_bounds(viewport, entry[0])):
-                        paint(own, viewport, *entry, selected=False)
-        painter.drawPixmap(0, 0, self._picture)
+            self._view, self._looks = view, looks
+            self._stale, self._waiting = QRect(0, 0, *viewport.pane), deque(entries)
+        elif looks != self._looks and not self._waiting:
+            self._clear_changes(viewport, looks)
+            self._looks, self._waiting = looks, deque(entries)
+        if self._waiting:
+            self._draw_some(viewport, painter.font())
+        if not self._waiting:
+            self._shown = self._picture
+        painter.drawPixmap(0, 0, self._shown)
+        return not self._waiting and looks == self._looks
+
+    def _clear_changes(self, viewport: Viewport, looks: list[tuple[Item, object, int]]) -> None:
+        old, new = ({look[2]: look for look in listed} for listed in (self._looks, looks))
+        self._picture, self._stale = self._picture.copy(), QRect()
+        for look in (*self._looks, *looks):
+            if old.get(look[2]) != new.get(look[2]):
+                self._stale = self._stale.united(_bounds(viewport, look[0]))
+        with QPainter(self._picture) as own:
+            own.setCompositionMode(QPainter.CompositionMode.CompositionMode_Clear)
+            own.fillRect(self._stale, Qt.GlobalColor.black)
+
+    def _draw_some(self, viewport: Viewport, font: QFont) -> None:
+        with QPainter(self._picture) as own:
+            own.setClipRect(self._stale)
+            own.setRenderHint(QPainter.RenderHint.Antialiasing)
+            own.setFont(font)
+            drawn = 0
+            while self._waiting and drawn < _AT_ONCE:
+                entry = self._waiting.popleft()
+                if self._stale.intersects(_bounds(viewport, entry[0])):
+                    paint(own, viewport, *entry, selected=False)
+                    drawn += 1
 
 
 def _bounds(viewport: Viewport, item: Item) -> QRect:

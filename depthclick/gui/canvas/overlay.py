@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtCore import QPointF, Qt
+from PySide6.QtCore import QPointF, Qt, QTimer
 from PySide6.QtGui import QColor, QPainter
 
 from depthclick.app import items
@@ -14,6 +14,7 @@ from depthclick.gui.canvas import marks
 from depthclick.gui.canvas.pane import Pane
 
 Modifier = Qt.KeyboardModifier
+_CATCH_UP_MS = 15  # between the repaints that draw a great many marks
 
 
 def _keys(held: Qt.KeyboardModifier) -> Keys:
@@ -88,7 +89,8 @@ class Overlay:
         session, view = self.session, pane.view
         entries = [(item, session.state_of(row), row + 1) for row, item in enumerate(session.items)]
         chosen = entries.pop(session.current.row) if session.current else None
-        self._sheet.paint(painter, view, entries)
+        if not self._sheet.paint(painter, view, entries):
+            QTimer.singleShot(_CATCH_UP_MS, pane, pane.viewport().update)
         if chosen:
             arrow = isinstance(chosen[0], Arrow)
             caption = self.tools.adjusting.amount if arrow else items.name(chosen[0])
