@@ -147,6 +147,7 @@ def test_a_subject_that_melts_into_the_map_is_sharp_and_has_no_sharp_halo(opened
 def test_a_lock_of_hair_that_the_map_leaves_halfway_is_sharp_but_a_far_pole_is_not(opened):
     lock, pole = box(180, 60, 205, 63), box(300, 20, 303, 110)
     photo, depth = field(MAIN)
+    photo[:100] = cv2.blur(photo, (9, 9))[:100]
     photo[lock | pole], depth[lock | pole] = (200, 60, 60), 3 * depth[100, 150]
     result = focused(opened(photo, depth, ("person", MAIN)))
     assert radii(result)[61, 182:200].max() == 0 and radii(result)[30:90, 301].min() > 1

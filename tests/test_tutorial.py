@@ -27,14 +27,14 @@ def test_the_tutorial(stranger):
     assert detail(opened, palm) < detail(plain, palm) / 3 and detail(opened, HELMET) > 0.9 * detail(plain, HELMET)
 
     user.key("1")
-    assert user.depth(HELMET) > 1.5 * user.depth(KNEE)
-    foot, flame = user.depth((660, 1020)), user.depth(FLAME)
+    before, flame = np.array([user.depth(point) for point in BODY]), user.depth(FLAME)
+    assert before.max() < 1.15 * before.min() < 0.7 * flame
     user.drag(JACKET, FLAME)
     assert user.rows() == ["1  Arrow: holds"] and user.depth(FLAME) == flame
-    assert all(0.8 < user.depth(point) / foot < 1.25 for point in BODY)
+    assert all(0.6 < user.depth(point) / was < 0.8 for point, was in zip(BODY, before, strict=True))
 
     user.key("2")
-    user.type(user.window.side.lens.f_number, "0.7")
+    user.type(user.window.side.lens.f_number, "0.6")
     for key in "H[[[[":
         user.key(key)
     user.drag(*NOZZLE)

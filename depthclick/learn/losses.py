@@ -6,7 +6,7 @@ Each loss takes (N, H, W) log depth and targets in which 0 is unknown, and gives
 import math
 
 import torch
-from torch.nn.functional import relu
+from torch.nn.functional import pad, relu
 
 from depthclick.learn.photo_labels import SKY_RANK
 from depthclick.sources.bundled import SKY
@@ -78,5 +78,6 @@ def rank_loss(log_depth: torch.Tensor, ranks: torch.Tensor) -> torch.Tensor:
 def bounds_loss(log_depth: torch.Tensor, pairs: torch.Tensor) -> torch.Tensor:
     """How far pairs of pixels lie outside their bounds. `pairs` is (N, count, 5), as `upright_pairs` gives them."""
     first, second, low, high, weight = pairs.unbind(2)
-    change = torch.sub(*(log_depth.flatten(1).gather(1, end.long()) for end in (second, first)))
+    depths = pad(log_depth.flatten(1), (1, 0))
+    change = torch.sub(*(depths.gather(1, end.long() + 1) for end in (second, first)))
     return 2 * (weight * (relu(low - change) + relu(change - high))).mean()

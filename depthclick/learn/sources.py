@@ -77,7 +77,7 @@ def rooms(frames: list[Frame]) -> Source:
         whole = truth.shape[1:] == _at_output(ROOM)[::-1]
         return depth_loss(log_depth, truth, scale_weight=0.6 if whole else 0.03)
 
-    return Source("rooms", 9, frames, loss, lambda frame, size, rng, flip: zoomed(frame, size, rng, 1.15, flip)[0])
+    return Source("rooms", 8, frames, loss, lambda frame, size, rng, flip: zoomed(frame, size, rng, 1.15, flip)[0])
 
 
 def middlebury(root: Path) -> Source:
@@ -97,8 +97,8 @@ def everyday(root: Path, run: Run) -> list[Source]:
     composites = Composites(photos, [cutout for photo in subjects for cutout in photo.cutouts()])
     faces = [face for photo in subjects for face in photo.close_ups()]
     return [
-        Source("ranks", 3, photos, rank_loss),
-        Source("composites", 2, photos, rank_loss, lambda _, size, rng, flip: composites.draw(size, rng)),
-        Source("subjects", 6, [photo.frame() for photo in subjects], bounds_loss, target=upright_pairs),
-        Source("faces", 1.8, faces, bounds_loss, target=upright_pairs),
+        Source("ranks", 6, photos, rank_loss),
+        Source("composites", 1.2, photos[::2], rank_loss, lambda _, size, rng, flip: composites.draw(size, rng)),
+        Source("subjects", 4.5, [photo.frame() for photo in subjects], bounds_loss, target=upright_pairs),
+        Source("faces", 1.3, faces, bounds_loss, target=upright_pairs),
     ]

@@ -18,10 +18,15 @@ PAIRS = 4096
 _TRIES = 1500  # of each kind of pair, for a subject that fills the picture
 _FOCAL_LENGTH = 1.3  # of the picture's long side
 _THICKNESS = {PERSON: 0.2, ANIMAL: 0.33, CYCLE: 0.35, CABIN: 0.8}  # against the side of a square of the thing's area
+# The radius in metres of the widest part of its outline, and the factor by which that may be wrong.
+_GIRTH = {PERSON: (0.17, 1.35), ANIMAL: (0.12, 2.0), CYCLE: (0.2, 3.0), CABIN: (0.7, 1.6)}
+_FACE_SIDE, _NEAREST = 0.145, 0.8  # metres
+_HORIZON = {PERSON: 1.6, ANIMAL: 3.0, CYCLE: 3.0, CABIN: 2.0}  # at most this many times its height above its feet
 _LEAST_AREA = 25
 _MAIN = 0.35  # With this fraction of the largest subject's area, a thing shares the photo's labelled gap.
 _LEAST_GAP = 0.1
 _UNBOUNDED = 99.0
+_ONE_METRE = np.array([[0, -1]])  # in place of a pixel
 
 
 class _Pairs(NamedTuple):
@@ -108,10 +113,21 @@ class _Picture:
         # The step belongs at the outline, and must not be made up by a halo round it.
         yield _around(*self._near(second[::2], (1, 5), self._ground), 0.0, 0.02)._replace(weight=0.5)
 
+    def _sized(self, thing: _Thing, room: np.ndarray, count: int) -> Iterator[_Pairs]:
+        """Its size tells its distance. Without this, the easiest way to be upright is to be always equally far."""
+        (girth, doubt), face = _GIRTH[thing.kind], np.count_nonzero(self._face & thing.mask)
+        scale = _FACE_SIDE / math.sqrt(face) if face >= _LEAST_AREA else girth / min(room.max(), len(room))
+        distance = math.log(max(self._focal_length * scale, _NEAREST))
+        yield _around(_ONE_METRE, self._some(thing.cells, count // 3), distance, math.log(doubt))._replace(weight=0.6)
+
     def _grounded(self, thing: _Thing, count: int) -> Iterator[_Pairs]:
         if thing.foot < len(thing.mask) - 3:
             feet = self._some(thing.cells[thing.cells[:, 0] >= thing.foot - 0.04 * thing.height], count // 2)
             yield _around(*self._near(feet, (2, 6), self._ground), 0.0, 0.03)
+            # From there the ground comes towards the camera.
+            before = self._some(np.argwhere(self._ground[thing.foot :]) + (thing.foot, 0), count // 2)
+            nearer = np.log1p((before[:, 0] - thing.foot) / (_HORIZON[thing.kind] * max(thing.height, 40)))
+            yield _Pairs(feet[: len(before)], before, -_UNBOUNDED, 0.02 - nearer)
 
     def _together(self, main: list[_Thing], count: int) -> Iterator[_Pairs]:
         """Main subjects that touch, such as a rider and a mount, are at much the same depth."""
@@ -131,6 +147,7 @@ class _Picture:
             rim = np.argwhere(thing.mask & (room <= max(2.5, room[thing.mask].min())))
             yield from self._compact(thing, room, rim, count)
             yield from self._in_front(thing, rim, self._gap if is_main else _LEAST_GAP, count)
+            yield from self._sized(thing, room, count)
             yield from self._grounded(thing, count)
         yield from self._together(main, _TRIES // 3)
         face = np.argwhere(self._face)
@@ -146,6 +163,8 @@ class _Picture:
 
 def upright_pairs(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """float32 (PAIRS, 5): the flat indices of two pixels, the lower and upper bounds, and a weight.
+
+    The index -1 stands for a depth of one metre.
 
     `labels` is (H, W, 4): an `instance_map`, a face's depth against the picture's long side, where that is known, and
     the least log depth between the main subject and the background of its upper part.

@@ -19,6 +19,7 @@ _OWN_EDGE = 4  # cells
 # Of the way from the subject to the far background: more than melting explains, behind and in front.
 _PLAINLY, _IN_FRONT = 0.15, 0.4
 _WISP, _WISP_HEIGHT = 7, 0.06  # cells that a lock of hair is narrower than, and of that way how far it stands out
+_CALM = 2.8  # of `Looks.detail`
 _LEVEL = 3  # cells along a row that count as one down a column, since the ground is level
 _FOOTING = 0.01, 0.09  # of the diagonal: where the pull on the ground under the subject starts to fade, and ends
 _SAMPLES = 10_000
@@ -118,6 +119,11 @@ class Outline:
         fringe[:_WISP] = fringe[-_WISP:] = fringe[:, :_WISP] = fringe[:, -_WISP:] = True
         return np.asarray(fringe & ~self.mask)
 
+    @cached_property
+    def _calm(self) -> np.ndarray:
+        """Where the photo is smooth nearby. Before leaves or flames, a spur in a map is more often one of those."""
+        return cv2.erode(cv2.blur(self.looks.detail, (15, 15)), np.ones((81, 81), np.uint8)) < _CALM
+
     def combed(self, inverse: np.ndarray, zone: Zone, contrast: float) -> tuple[np.ndarray, np.ndarray]:
         """The inverse depth without such thin things, and a mask of those that lead from the subject over far scenery.
 
@@ -125,7 +131,7 @@ class Outline:
         """
         plain = cv2.morphologyEx(inverse, cv2.MORPH_OPEN, np.ones((_WISP, _WISP), np.uint8))
         raised = (inverse - plain > _WISP_HEIGHT * contrast) & (plain < zone.focus - _IN_FRONT * contrast)
-        raised &= self._fringe & (inverse < zone.near)
+        raised &= self._fringe & self._calm & (inverse < zone.near)
         count, labels = cv2.connectedComponents(raised.view(np.uint8))
         pieces, rooted = np.asarray(labels, np.int32), np.zeros(count, bool)
         rooted[pieces[raised & (self._distance < _OWN_EDGE)]] = True
