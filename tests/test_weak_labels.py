@@ -25,7 +25,7 @@ def loss_for(mask, face=None):
 
 
 def test_the_pairs_prefer_a_figure_that_stands_on_the_ground_as_a_pinhole_camera_sees_it():
-    figure, ground = (abs(X - 60) < 9) & (Y >= 15) & (Y <= 85), -np.log(np.maximum(Y - 20, 5))
+    figure, ground = (abs(X - 60) < 9) & (Y >= 15) & (Y <= 85), np.log(1.6 * 170 / np.maximum(Y - 20, 5))
     standing, loss = np.where(figure, ground[85, 0], ground), loss_for(figure)
     melted, leaning = ground, np.where(figure, ground[85, 0] + (85 - Y) / 200, ground)
     floating, blurred = standing - 0.5 * figure, cv2.GaussianBlur(standing, (0, 0), 3)

@@ -62,7 +62,8 @@ def _mend(depth: np.ndarray, subject: Subject, outline: Outline) -> _Mended:
     mended[wisps] = zone.far
     changed = cv2.absdiff(mended, inverse) > _NOTICED * inverse
     replaced = cv2.dilate((changed | outline.mask).view(np.uint8), np.ones((5, 5), np.uint8)).astype(np.float32)
-    return _Mended(subject, outline, depth, zone, 1 / mended, replaced, scenery.take(outline.other_samples))
+    seen = np.where(replaced > 0, 1 / mended, depth)
+    return _Mended(subject, outline, depth, zone, seen, replaced, scenery.take(outline.other_samples))
 
 
 _last_mended: WeakKeyDictionary[Photo, _Mended] = WeakKeyDictionary()

@@ -19,7 +19,7 @@ _EXACT, _STRAY = 0.48, 0.06  # That share for an exact mask, and the pixels of s
 _NO_LINE = np.interp(np.arange(256), (2, 6), (1, 0)).astype(np.float32)  # By a line's contrast, in 8-bit codes.
 _VISIBLE, _CLEAR_GAP = 0.06, 0.85  # Changes in alpha.
 _GAP = 7  # In pixels: how long a strand may be lost from sight.
-_BEYOND = 56  # In pixels: how far from the subject the background's own texture is measured.
+_BEYOND = 32  # In pixels: how far from the subject the background's own texture is measured.
 _BUSY = 0.015, 0.05  # The shares of those pixels that are on lines, in a smooth background and in a busy one.
 _FAINT = 5  # In 8-bit codes: the least contrast of a line.
 # A flyaway's alpha, by its contrast.
