@@ -24,6 +24,7 @@ STATUS_COLOURS = {
 SHADOW = QColor(0, 0, 0, 170)
 _AT_ONCE = 30  # marks in one repaint
 _Entry = tuple[Item, EditState | None, int]  # The last is its number in the list.
+_Look = tuple[Item, object, int]  # The same, with only as much of the state as shows.
 
 
 def at(viewport: Viewport, point: Point) -> QPointF:
@@ -104,13 +105,13 @@ class Sheet:
 
     def __init__(self) -> None:
         self._view: object = None
-        self._looks: list[tuple[Item, object, int]] = []
+        self._looks: list[_Look] = []
         self._shown = self._picture = QPixmap()
         self._stale, self._waiting = QRect(), deque[_Entry]()
 
     def paint(self, painter: QPainter, viewport: Viewport, entries: list[_Entry]) -> bool:
         """False if it needs another repaint to catch up."""
-        looks = [(item, state and (state.status, state.moves), number) for item, state, number in entries]
+        looks: list[_Look] = [(item, state and (state.status, state.moves), number) for item, state, number in entries]
         view = viewport.pane, viewport.pixel_ratio, viewport.scale, viewport.centre
         if view != self._view:
             self._shown = self._picture = QPixmap(QSize(*viewport.pane) * viewport.pixel_ratio)
@@ -128,7 +129,7 @@ class Sheet:
         painter.drawPixmap(0, 0, self._shown)
         return not self._waiting and looks == self._looks
 
-    def _clear_changes(self, viewport: Viewport, looks: list[tuple[Item, object, int]]) -> None:
+    def _clear_changes(self, viewport: Viewport, looks: list[_Look]) -> None:
         old, new = ({look[2]: look for look in listed} for listed in (self._looks, looks))
         self._picture, self._stale = self._picture.copy(), QRect()
         for look in (*self._looks, *looks):
