@@ -30,9 +30,9 @@ def start(path: str | Path | None = None) -> "tuple[QApplication, Window]":
     window.show()
 
     def begin() -> None:
-        window.session.worker.submit(lambda _: preload_torch())
+        # An import on another thread would wait for that linking, and hold the interpreter while it did.
+        window.session.worker.submit(lambda _: preload_torch(), lambda _: window.app.downloads.start())
         window.app.opening.greet(Path(path) if path else None)
-        window.app.downloads.start()
 
     QTimer.singleShot(0, begin)
     return app, window
