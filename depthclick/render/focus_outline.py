@@ -10,6 +10,7 @@ import numpy as np
 from depthclick.core.focus import Subject
 from depthclick.render.focus_fit import Zone
 from depthclick.render.focus_scenery import Looks, eased, smoothed
+from depthclick.select.masks import pieces_touching
 
 _HALO = 0.012  # of the diagonal: how far a map spreads the subject's depth beyond its outline
 _MELT = 0.07  # of the diagonal: how far it still draws the scenery towards the subject
@@ -131,11 +132,10 @@ class Outline:
         """
         plain = cv2.morphologyEx(inverse, cv2.MORPH_OPEN, np.ones((_WISP, _WISP), np.uint8))
         raised = (inverse - plain > _WISP_HEIGHT * contrast) & (plain < zone.focus - _IN_FRONT * contrast)
-        raised &= self._fringe & self._calm & (inverse < zone.near)
-        count, labels = cv2.connectedComponents(raised.view(np.uint8))
-        pieces, rooted = np.asarray(labels, np.int32), np.zeros(count, bool)
-        rooted[pieces[raised & (self._distance < _OWN_EDGE)]] = True
-        return np.where(self._fringe & (inverse < zone.near), plain, inverse), rooted[pieces]
+        loose = self._fringe & (inverse < zone.near)
+        raised &= loose & self._calm
+        rooted = pieces_touching(raised, raised & (self._distance < _OWN_EDGE), connectivity=8)
+        return np.where(loose, plain, inverse), rooted
 
     def scenery(self, inverse: np.ndarray, zone: Zone, contrast: float) -> np.ndarray:
         """The inverse depth of all but the subject: smooth, and without the halo that would stay sharp around it."""
