@@ -165,6 +165,16 @@ def measure(launched: float, photo: Path, model: str) -> None:
     )
     clicks = [lambda at=at: QTest.mouseClick(handle, left, pos=spot(at)) for at in rng.uniform(0.2, 0.8, (5, 2))]
     latencies("A click to focus", [timed(click) for click in clicks], "50 ms")
+
+    def aimed_click(at) -> float:
+        QTest.mouseMove(handle, spot(at))
+        pause(0.3)
+        painted[0], began = None, clock()
+        QTest.mouseClick(handle, left, pos=spot(at))
+        until(shown)
+        return 1000 * (clock() - began)
+
+    latencies("The same after the pointer rested 0.3 s", [*map(aimed_click, rng.uniform(0.2, 0.8, (5, 2)))], "50 ms")
     latencies("Release to repaint, in the Refocus view", [draw(*pair, 0.1) for pair in pairs[2:12:2]], "50 ms")
 
     beat["phase"] = "exporting"

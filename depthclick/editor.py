@@ -44,6 +44,10 @@ class Editor:
         self._selector: Selector | None = None
         self._recent: dict[tuple[Edit, tuple[int, ...]], Step] = {}
 
+    @property
+    def prepared(self) -> bool:
+        return self._selector is not None
+
     def selector(self, progress: Progress | None = None) -> Selector:
         if self._selector is None:
             encoding = self.processor.run(lambda device: encode(self._base.rgb, device, progress))

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from importlib.util import find_spec
 
+# Background work calls this often, from any thread, and it blocks while something more urgent needs the cores.
+Pause = Callable[[], object]
 Progress = Callable[[str, float | None], None]  # a label, and the fraction done if it is known
 
 

@@ -16,7 +16,7 @@ from depthclick.core.geometry import Size, box_size
 from depthclick.core.layers import Outlines
 from depthclick.core.lens import Lens
 from depthclick.core.photo import MAX_PIXELS, Photo, Region
-from depthclick.errors import DepthclickError, Progress
+from depthclick.errors import DepthclickError, Pause, Progress
 from depthclick.refine.refined import Refined
 from depthclick.refine.refiners import refiner_named
 from depthclick.render.focus import LensDepth, focused_lens
@@ -79,14 +79,16 @@ class Result:
             depth = depth[opaque] if opaque.any() else depth
         return float(depth.min()), float(depth.max())
 
-    def outlines(self, progress: Progress | None = None, *, for_lens: bool = False) -> Outlines:
+    def outlines(
+        self, progress: Progress | None = None, *, for_lens: bool = False, pause: Pause = lambda: None
+    ) -> Outlines:
         """The soft outlines of the depth or, `for_lens`, of what the lens sees. Those unchanged are remembered."""
         from depthclick.select.matting import find_outlines
 
         photo = self.document.photo
         if for_lens:
-            return find_outlines(*self.lens_depth.staged(photo), progress, solid=self.lens_depth.solid)
-        return find_outlines(photo, self.depth(), progress)
+            return find_outlines(*self.lens_depth.staged(photo), progress, solid=self.lens_depth.solid, pause=pause)
+        return find_outlines(photo, self.depth(), progress, pause=pause)
 
     def matte(self, near: float, far: float, progress: Progress | None = None) -> np.ndarray:
         """float32 (height, width) from 0 to 1: the alpha of what lies from depth `near` to `far`, with its hair."""

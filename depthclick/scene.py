@@ -105,6 +105,10 @@ class Scene:
         """Encode the photo for selecting objects. The first edit does this if nobody has."""
         self._editor.selector(progress)
 
+    @property
+    def prepared(self) -> bool:
+        return "_editor" in vars(self) and self._editor.prepared
+
     def selector(self, progress: Progress | None = None) -> "Selector":
         """What answers clicks on this photo, and knows the things in it."""
         return self._editor.selector(progress)

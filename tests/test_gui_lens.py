@@ -88,6 +88,19 @@ def test_a_swatch_picks_the_bokeh(user):
     assert not np.array_equal(user.picture, plain)
 
 
+def test_a_resting_pointer_renders_its_focus_ahead_and_changes_nothing(user, monkeypatch):
+    from depthclick.render.refocus import Preview
+
+    document = user.app.session.document
+    user.hover(WALL)
+    user.settle()
+    assert user.app.session.document is document and wall_is_blurred(user)
+    rendered, render = [], Preview.render
+    monkeypatch.setattr(Preview, "render", lambda *given: rendered.append(given) or render(*given))
+    user.click(WALL)
+    assert wall_is_sharp(user) and not rendered
+
+
 def test_the_focus_brush_and_its_eraser(user):
     stroke = (90, 140), WALL, (150, 140)
     user.key("H")

@@ -10,7 +10,7 @@ from depthclick.app.look import Matting
 from depthclick.app.viewport import Sight
 from depthclick.core.layers import NO_OUTLINES, Outlines
 from depthclick.core.photo import Photo, convert_bit_depth
-from depthclick.errors import Progress
+from depthclick.errors import Pause, Progress
 
 if TYPE_CHECKING:
     from depthclick.result import Result
@@ -76,13 +76,13 @@ class Easel:
             ),
         )
 
-    def outlines(self, key: object, find: Callable[[Progress], Outlines]) -> tuple[Outlines, Matting | None]:
+    def outlines(self, key: object, find: Callable[..., Outlines]) -> tuple[Outlines, Matting | None]:
         """The outlines for `key` if they have been found. A frame cannot wait for them, so else none, and the job."""
         if known := next((outlines for other, outlines in self._outlines if other == key), None):
             return known, None
 
-        def run(progress: Progress) -> None:
-            found = find(progress)
+        def run(progress: Progress, pause: Pause) -> None:
+            found = find(progress, pause=pause)
             self._outlines = (key, found), *self._outlines[: REMEMBERED - 1]
 
         return NO_OUTLINES, Matting(key, run)

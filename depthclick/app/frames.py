@@ -57,6 +57,11 @@ class FrameRenderer:
         extras = scene.device_name, tuple(scene.notes), before, masks, inserted
         return Frame(document, look, sight, painting, easel.range(result), metric, *extras)
 
+    def prefetch(self, document: Document, look: Look, sight: Sight) -> None:
+        """Do the work for a frame that a click may ask for. It is not worth loading the networks for."""
+        if (scene := self.scenes.of(document)).prepared:
+            self.render(with_subject(scene, document) if look.view == "refocus" else document, look, sight)
+
     def photo(self, photo: Photo, sight: Sight) -> np.ndarray:
         self.easel.turn_to(photo)
         return on_screen(self.easel.part(sight))

@@ -1,6 +1,7 @@
-"""Work done ahead of a click: encoding the photo, outlining the object, and solving an edit still being drawn."""
+"""Work done ahead of a click: encoding the photo, outlining the object, and solving an edit or a focus not yet made."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from depthclick.core.checks import Point
 from depthclick.core.depth import DepthMap
 from depthclick.core.document import Step
 from depthclick.core.edits import Edit
+from depthclick.core.focus import Focus
 from depthclick.core.selection import Selection
 from depthclick.errors import Progress
 
@@ -34,11 +36,11 @@ class Hover:
         self.display, self.session, self.worker = display, display.session, display.worker
         self._prepared: DepthMap | None = None
         self._declined = False  # the user cancelled the encoding, so only a press starts it again
-        self._wanted: Target | Step | None = None
+        self._wanted: Target | Step | Focus | None = None
         self.timer = display.desktop.timer(self._outline)
         self.session.opened.connect(self._reset)
 
-    def show(self, wanted: Target | Step | None) -> None:
+    def show(self, wanted: Target | Step | Focus | None) -> None:
         """Outline what a click would take, or what an edit has moved. Clicks are remembered, so making one is quick."""
         if isinstance(wanted, Target) and (self._declined or not self._prepare()):
             wanted = None
@@ -47,9 +49,10 @@ class Hover:
             return
         self.worker.drop(Lane.HIGHLIGHT)
         self.worker.drop(Lane.DRAFT_EDIT)
+        if not isinstance(wanted, Target | Step):  # a focus has no outline, which would spoil the finished picture
+            self.display.pictured.emit("marked", "highlight", None, None)
         if wanted is None:
             self.timer.stop()
-            self.display.pictured.emit("marked", "highlight", None, None)
         elif (
             not (isinstance(last, Target) and isinstance(wanted, Target) and self.timer.isActive())
             or math.dist(last.point, wanted.point) * self.display.viewport.scale > HURRY
@@ -68,9 +71,15 @@ class Hover:
         if wanted is None or not self.session.ready:
             return
         document, look, sight = self.session.document, display.look, display.draft_sight
+        if isinstance(wanted, Focus):
+            focused = replace(document, focus=wanted)
+            self.worker.submit(
+                lambda _: display.renderer.prefetch(focused, look, sight), None, ignore, lane=Lane.DRAFT_EDIT
+            )
+            return
 
         def show(picture: np.ndarray | None) -> None:
-            if self._wanted:
+            if isinstance(self._wanted, Target | Step):
                 display.pictured.emit("marked", "highlight", picture, None)
 
         def outline(_: object) -> np.ndarray | None:
@@ -84,7 +93,7 @@ class Hover:
         self.worker.submit(outline, show, ignore, lane=Lane.HIGHLIGHT)
         if isinstance(wanted, Target) and (draft := wanted.draft):
             self.worker.submit(
-                lambda _: display.renderer.render(document.adding(draft), look, sight),
+                lambda _: display.renderer.prefetch(document.adding(draft), look, sight),
                 None,
                 ignore,
                 lane=Lane.DRAFT_EDIT,

@@ -9,7 +9,7 @@ from depthclick.app.viewport import Sight
 from depthclick.core.checks import Point
 from depthclick.core.document import Document
 from depthclick.core.lens import Lens
-from depthclick.errors import Progress
+from depthclick.errors import Pause, Progress
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Matting:
     """Finding the outlines of the depth that `key` stands for. Any thread may `run` it; later frames then have them."""
 
     key: object
-    run: Callable[[Progress], None] = field(compare=False)
+    run: Callable[[Progress, Pause], None] = field(compare=False)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ class Outlining:
     def __init__(self, session: Session, found: Callable[[], object]) -> None:
         self.worker = Worker(session.desktop.post, "outlines")
         self.worker.failed.connect(session.worker.failed.emit)
-        self._found = found
+        self._found, self._pause = found, session.worker.give_way
         self._started: Matting | None = None
 
     def keep_only(self, wanted: Matting | None) -> None:
@@ -29,4 +29,4 @@ class Outlining:
 
         if wanted != self._started:
             self._started = wanted
-            self.worker.submit(wanted.run, found, lane=Lane.OUTLINES)
+            self.worker.submit(lambda progress: wanted.run(progress, self._pause), found, lane=Lane.OUTLINES)

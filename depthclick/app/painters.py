@@ -91,7 +91,8 @@ def paint_refocus(easel: Easel, result: "Result", look: Look, sight: Sight) -> P
     outlines, matting = easel.outlines(seen, partial(result.outlines, for_lens=True))
     if not look.before:
         prepare = partial(Preview, part, depth, photo_size=photo.size, region=wide.region, outlines=outlines)
-        part = easel.once("lens", (seen, wide, outlines), prepare).render(lens)
+        key = seen, wide, outlines
+        part = easel.once("refocused", (key, lens), lambda: easel.once("lens", key, prepare).render(lens))
     image, depth = (_cut(values, wide.region, sight) for values in (on_screen(part), depth))
     if look.sharp and not look.before:
         image = sharp_overlay(image, depth, lens, tolerance=sharp_radius(photo.size))

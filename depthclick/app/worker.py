@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from psygnal import Signal
 from depthclick.errors import Cancelled, DepthclickError, Progress
 
 T = TypeVar("T")
+_BRIEF = 0.5  # seconds; a job that takes longer is not the answer to a click
 
 
 class Lane(IntEnum):
@@ -75,6 +77,7 @@ class Worker:
         self._unfinished: list[Job] = []  # waiting, running or on its way back
         self._running: Job | None = None
         self._stopped = False
+        self._resting, self._began = threading.Event(), 0.0
         self._wake = threading.Condition()
         self._thread = threading.Thread(target=self._serve, name=f"depthclick-{name}", daemon=True)
         self._thread.start()
@@ -127,6 +130,10 @@ class Worker:
         self.cancel()
         self._thread.join()
 
+    def give_way(self) -> None:
+        """For other threads: wait for a brief job to end. A long one may need their work, so it is not waited for."""
+        self._resting.wait(self._began + _BRIEF - time.monotonic())
+
     def report(self, error: Exception) -> None:
         if not isinstance(error, Cancelled):
             self.failed.emit(explain(error))
@@ -140,7 +147,10 @@ class Worker:
                 # Only the photo itself goes ahead of what is kept: it is quick, and gives something to look at.
                 waiting = self._kept and Lane.PHOTO not in self._newest
                 self._running = self._kept.popleft() if waiting else self._newest.pop(min(self._newest))
+            self._began = time.monotonic()
+            self._resting.clear()
             self._run(self._running)
+            self._resting.set()
             self._running = None
 
     def _run(self, job: Job) -> None:

@@ -13,6 +13,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
+from depthclick.errors import Pause
 from depthclick.nets.tensors import fast_precision
 from depthclick.nets.weights import load_weights
 from depthclick.resources import MODELS
@@ -161,20 +162,24 @@ class MattingNet(nn.Module):
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(
-        self, photo: torch.Tensor, plain: torch.Tensor, mask: torch.Tensor
+        self, photo: torch.Tensor, plain: torch.Tensor, mask: torch.Tensor, pause: Pause = lambda: None
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """`plain` is the photo after `without_strands`."""
+        """`plain` is the photo after `without_strands`. `pause` is called between the levels."""
         features, soft = _features(photo, plain, mask)
+        pause()
         # The stem's 1x1 convolution as a matrix product, which also puts the channels last at no cost.
         weight, bias = self.stem[0].parameters()
         mixed = F.linear(features.flatten(2).mT, weight.flatten(1), bias).mT.unflatten(2, photo.shape[2:])
         with fast_precision(photo.device):
             skips = [self.stem[1:](mixed)]
             for down in self.down:
+                pause()
                 skips.append(down(skips[-1]))
             x = skips.pop()
             for narrow, up in zip(reversed(self.narrow), reversed(self.up), strict=True):
+                pause()
                 x = up(F.interpolate(narrow(x), scale_factor=2.0, mode="bilinear").add_(skips.pop()))
+            pause()
             change = self.head(x).contiguous().float()
         # Alpha is locally linear in colour, and convolutions are poor at products, so the head also gives slopes.
         alpha = soft + change[:, :1] + (change[:, 5:-1] * features[:, _SCALED]).sum(1, keepdim=True)
@@ -189,12 +194,12 @@ def _shipped() -> MattingNet:
     return net.eval().requires_grad_(False)
 
 
-def predict(rgb: np.ndarray, plain: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def predict(rgb: np.ndarray, plain: np.ndarray, mask: np.ndarray, pause: Pause) -> tuple[np.ndarray, np.ndarray]:
     """Alpha (H, W) and the background's sRGB (H, W, 3), float32 from 0 to 1, for uint8 `rgb` and a boolean `mask`.
 
     `plain` is `rgb` after `without_strands`, and H and W are multiples of 32.
     """
     with torch.inference_mode():
         photos = (torch.from_numpy(x).permute(2, 0, 1).contiguous()[None] / 255 for x in (rgb, plain))
-        alpha, back = _shipped()(*photos, torch.from_numpy(mask)[None, None].float())
+        alpha, back = _shipped()(*photos, torch.from_numpy(mask)[None, None].float(), pause)
         return alpha[0, 0].clamp_(0, 1).numpy(), back[0].clamp_(0, 1).permute(1, 2, 0).contiguous().numpy()

@@ -14,13 +14,13 @@ from depthclick.core.geometry import window
 from depthclick.core.layers import NO_OUTLINES, Outlines, Steps, find_steps, working_reduction
 from depthclick.core.photo import Photo, Region, convert_bit_depth
 from depthclick.core.strands import without_strands
-from depthclick.errors import Progress
+from depthclick.errors import Pause, Progress
 from depthclick.parallel import CORES
 from depthclick.select.matte_checks import checked, is_exact, with_flyaways
 from depthclick.select.texture import believed
 
 _TILE = 448  # In working pixels. Tiles lie on a fixed grid, so an edit elsewhere leaves them as they were.
-_CONTEXT = 64  # How far beyond its tile the network looks.
+_CONTEXT = 32  # How far beyond its tile the network looks.
 _OVERLAP = 16  # Neighbours are blended this far to each side of their border.
 _STRIDE = 32  # The network takes multiples of this.
 _WORKERS = min(CORES, 4)  # Each takes about 200 MB.
@@ -30,7 +30,9 @@ _LINEAR = (np.arange(256, dtype=np.float32) / 255) ** np.float32(_GAMMA)
 _MOST_RAISED = 4  # Times the alpha that the network gave.
 _PERSON_AGREEMENT = 0.7  # The overlap with the depth's own mask at which a portrait matte is of the same outline.
 
-_cache: OrderedDict[bytes, np.ndarray] = OrderedDict()
+_Matte = tuple[np.ndarray, np.ndarray, np.ndarray]  # uint8: alpha, and the sRGB of the front and of the back
+
+_cache: OrderedDict[bytes, _Matte] = OrderedDict()
 _cache_lock = threading.Lock()
 
 
@@ -42,6 +44,7 @@ def find_outlines(
     photo_size: tuple[int, int] | None = None,
     region: Region | None = None,
     solid: np.ndarray | None = None,
+    pause: Pause = lambda: None,
 ) -> Outlines:
     """The outlines of a photo and its float32 depth of the same size. Any thread may call it.
 
@@ -59,6 +62,7 @@ def find_outlines(
     steps = find_steps(inverse, long_side / reduction)
     if steps is None:
         return NO_OUTLINES
+    pause()
     if solid is not None:
         kept = cv2.resize(solid.astype(np.float32), steps.weight.shape[::-1], interpolation=cv2.INTER_AREA)
         steps = steps._replace(weight=steps.weight * (1 - 2 * cv2.blur(kept, (3, 3))).clip(0))
@@ -68,14 +72,16 @@ def find_outlines(
     mask = inverse > steps.per_pixel(steps.middle, inverse.shape)
     if photo.portrait_matte is not None and (region is None or region == (0, 0, *photo_size)):
         mask = _with_people(mask, photo.portrait_matte, steps)
+    pause()
     steps = steps._replace(weight=steps.weight * believed(rgb, mask, steps.cell))
     wanted = steps.per_pixel(cv2.dilate((steps.weight > 0).view(np.uint8), np.ones((3, 3), np.uint8)), mask.shape)
     tiles = list(_tiles(wanted))
-    planes = np.zeros((height, width, 7), np.uint8)
-    results = _mattes([(rgb[window(seen)], mask[window(seen)]) for _, seen in tiles], progress)
+    planes = alpha, front, back = np.zeros(mask.shape, np.uint8), np.zeros_like(rgb), np.zeros_like(rgb)
+    results = _mattes([(rgb[window(seen)], mask[window(seen)]) for _, seen in tiles], progress, pause)
     for result, (tile, seen) in zip(results, tiles, strict=True):
-        _blend(planes, result, tile, seen)
-    alpha, front, back = (np.ascontiguousarray(planes[..., channels]) for channels in (0, slice(1, 4), slice(4, 7)))
+        pause()
+        for whole, part in zip(planes, result, strict=True):
+            _blend(whole, part, tile, seen)
     if min(mask.shape) >= _STRIDE:
         steps = steps._replace(weight=steps.weight * ~is_exact(alpha, rgb, mask, steps))
     return Outlines(steps, alpha, front, back, (left, top), reduction / scale)
@@ -114,14 +120,14 @@ def _tiles(wanted: np.ndarray) -> Iterator[tuple[Region, Region]]:
             yield tile, ((x0 + x) // _STRIDE * _STRIDE, (y0 + y) // _STRIDE * _STRIDE, min(x1, width), min(y1, height))
 
 
-def _blend(planes: np.ndarray, result: np.ndarray, tile: Region, seen: Region) -> None:
-    """Lay the result for `seen` into `planes`, fading in over the tiles above it and to its left."""
+def _blend(whole: np.ndarray, result: np.ndarray, tile: Region, seen: Region) -> None:
+    """Lay the result for `seen` into `whole`, fading in over the tiles above it and to its left."""
     x, y = (np.arange(max(seen[i], tile[i] - _OVERLAP), min(seen[i + 2], tile[i + 2] + _OVERLAP)) for i in (0, 1))
     across, down = (
         ((at - start + _OVERLAP + 0.5) / (2 * _OVERLAP)).clip(0 if start else 1, 1).astype(np.float32)
         for at, start in ((x, tile[0]), (y, tile[1]))
     )
-    weight, under = np.outer(down, across), planes[y[0] : y[-1] + 1, x[0] : x[-1] + 1]
+    weight, under = np.outer(down, across), whole[y[0] : y[-1] + 1, x[0] : x[-1] + 1]
     over = result[y[0] - seen[1] :, x[0] - seen[0] :][: len(y), : len(x)]
     under[:] = cv2.blendLinear(over, under, weight, 1 - weight)
 
@@ -133,51 +139,52 @@ def _pool() -> ThreadPoolExecutor:
     return network_pool(_WORKERS, "depthclick-matting")
 
 
-def _mattes(tiles: list[tuple[np.ndarray, np.ndarray]], progress: Progress | None) -> list[np.ndarray]:
+def _mattes(tiles: list[tuple[np.ndarray, np.ndarray]], progress: Progress | None, pause: Pause) -> list[_Matte]:
     """`_remembered` for each photo and mask, a few at a time, so that a cancel waits only for those."""
-    jobs: list[Future[np.ndarray]] = []
+    jobs: list[Future[_Matte]] = []
     try:
         for tile in tiles:
             if len(running := [job for job in jobs if not job.done()]) >= _WORKERS:
                 wait(running, return_when=FIRST_COMPLETED)
             if progress:
                 progress("Finding outlines", len(jobs) / len(tiles))
-            jobs.append(_pool().submit(_remembered, *tile))
+            jobs.append(_pool().submit(_remembered, *tile, pause))
     finally:
         wait(jobs)
     return [job.result() for job in jobs]
 
 
-def _remembered(rgb: np.ndarray, mask: np.ndarray) -> np.ndarray:
+def _remembered(rgb: np.ndarray, mask: np.ndarray, pause: Pause) -> _Matte:
     """`_matte`, or what it gave for the same pixels and mask before."""
     key = hashlib.sha256(b"%d " % len(rgb) + rgb.tobytes() + np.packbits(mask).tobytes()).digest()
     with _cache_lock:
         result = _cache.pop(key, None)
     if result is None:
-        result = _matte(rgb, mask)
+        result = _matte(rgb, mask, pause)
     with _cache_lock:
         _cache[key] = result
-        while sum(each[..., 0].size for each in _cache.values()) > _CACHED_PIXELS:
+        while sum(each[0].size for each in _cache.values()) > _CACHED_PIXELS:
             _cache.popitem(last=False)
     return result
 
 
-def _matte(rgb: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """uint8 (H, W, 7): alpha, then the sRGB of the front and of the back."""
+def _matte(rgb: np.ndarray, mask: np.ndarray, pause: Pause) -> _Matte:
     from depthclick.nets.matting import predict
 
     height, width = mask.shape
     padding = (0, -height % _STRIDE), (0, -width % _STRIDE)
     colours = np.pad(rgb, (*padding, (0, 0)), "symmetric")
     padded = colours, without_strands(colours), np.pad(mask, padding, "symmetric")
-    alpha, back = predict(*padded)
+    pause()
+    alpha, back = predict(*padded, pause)
+    pause()
     alpha, back = with_flyaways(checked(alpha, *padded), cv2.convertScaleAbs(back, alpha=255), *padded)
     alpha, back = alpha[:height, :width], back[:height, :width]
     light, behind = cv2.LUT(rgb, _LINEAR), cv2.LUT(back, _LINEAR)
     alpha = _at_least_possible(alpha, light, behind)
     front = _front_colours(light, cv2.merge([alpha] * 3), behind)
     front = cv2.convertScaleAbs(cv2.pow(front, 1 / _GAMMA), alpha=255)
-    return cv2.merge([cv2.convertScaleAbs(alpha, alpha=255), front, back])
+    return cv2.convertScaleAbs(alpha, alpha=255), front, back
 
 
 def _at_least_possible(alpha: np.ndarray, light: np.ndarray, back: np.ndarray) -> np.ndarray:

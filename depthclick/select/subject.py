@@ -223,5 +223,12 @@ def find_subject(selector: Selector, focus: Focus, bare: Sequence[Point] = ()) -
         if area(one.mask) and all(iou(one.mask, other.mask) < 0.9 for other in members[:n])
     ]
     main = main or all(any(covered(one.mask, member.mask) > 0.5 for member in members) for one in own)
-    masks = tuple(Patch.of_weights(_solid(mask).astype(np.float32)) for mask in _with_parts(selector, members))
-    return Subject(masks, (*spots, *bare), _name(members, (*spots, *bare)), main)
+    name = _name(members, (*spots, *bare))
+
+    def outlined() -> Subject:
+        masks = tuple(Patch.of_weights(_solid(mask).astype(np.float32)) for mask in _with_parts(selector, members))
+        return Subject(masks, (*spots, *bare), name, main)
+
+    # Any click on the same things gives the same object, so all that was rendered for it is found again.
+    key = [np.packbits(member.mask).tobytes() for member in members], spots, bare, name, main
+    return selector.base.remembered("subject", key, outlined)

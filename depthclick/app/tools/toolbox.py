@@ -21,6 +21,7 @@ from depthclick.app.viewport import Viewport
 from depthclick.core.checks import Point
 from depthclick.core.document import Step
 from depthclick.core.edits import BRUSH_MODES, Arrow, Edit
+from depthclick.core.focus import Focus
 from depthclick.core.selection import Selection, Stroke
 from depthclick.errors import DepthclickError
 
@@ -275,7 +276,7 @@ class Toolbox:
     def _highlight(self) -> None:
         self.hover.show(self._outlined() if self.session.ready else None)
 
-    def _outlined(self) -> Target | Step | None:
+    def _outlined(self) -> Target | Step | Focus | None:
         """What the edit being drawn would move, what a click would take, or else what the current edit moved."""
         session, pointer, draft, pending = self.session, self.pointer, self.draft, self.pending
         if self.gesture and self.gesture.grip:
@@ -287,6 +288,8 @@ class Toolbox:
         hit = self._hit() or self.gesture and self.gesture.under
         if pointer and self.tool.aim and not hit:
             return Target(pointer, pending.selection, self.tool.aim)
+        if pointer and self.name == "focus" and not hit:
+            return Focus().clicked(pointer)
         # Over the finished picture, an outline shows only while the pointer is on its edit.
         hit = hit or (session.current if self.name != "focus" else None)
         return session.document.steps[hit.row] if hit and hit.row < len(session.document.steps) else None

@@ -112,8 +112,7 @@ class Sheet:
     def paint(self, painter: QPainter, viewport: Viewport, entries: list[_Entry]) -> bool:
         """False if it needs another repaint to catch up."""
         looks: list[_Look] = [(item, state and (state.status, state.moves), number) for item, state, number in entries]
-        view = viewport.pane, viewport.pixel_ratio, viewport.scale, viewport.centre
-        if view != self._view:
+        if (view := _view(viewport)) != self._view:
             self._shown = self._picture = QPixmap(QSize(*viewport.pane) * viewport.pixel_ratio)
             self._picture.setDevicePixelRatio(viewport.pixel_ratio)
             self._picture.fill(Qt.GlobalColor.transparent)
@@ -128,6 +127,12 @@ class Sheet:
             self._shown = self._picture
         painter.drawPixmap(0, 0, self._shown)
         return not self._waiting and looks == self._looks
+
+    def repeat(self, painter: QPainter, viewport: Viewport) -> bool:
+        """Paint the last picture as it was, if it is of this view and has too many marks to keep up with a drag."""
+        if stands := len(self._looks) > _AT_ONCE and not self._waiting and _view(viewport) == self._view:
+            painter.drawPixmap(0, 0, self._shown)
+        return stands
 
     def _clear_changes(self, viewport: Viewport, looks: list[_Look]) -> None:
         old, new = ({look[2]: look for look in listed} for listed in (self._looks, looks))
@@ -150,6 +155,10 @@ class Sheet:
                 if self._stale.intersects(_bounds(viewport, entry[0])):
                     paint(own, viewport, *entry, selected=False)
                     drawn += 1
+
+
+def _view(viewport: Viewport) -> object:
+    return viewport.pane, viewport.pixel_ratio, viewport.scale, viewport.centre
 
 
 def _bounds(viewport: Viewport, item: Item) -> QRect:

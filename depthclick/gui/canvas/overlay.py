@@ -15,6 +15,7 @@ from depthclick.gui.canvas.pane import Pane
 
 Modifier = Qt.KeyboardModifier
 _CATCH_UP_MS = 15  # between the repaints that draw a great many marks
+_AFTER_DRAG_MS = 250
 
 
 def _keys(held: Qt.KeyboardModifier) -> Keys:
@@ -27,6 +28,8 @@ class Overlay:
     def __init__(self, tools: Toolbox, photo: Pane, output: Pane) -> None:
         self.tools, self.session, self.display = tools, tools.session, tools.display
         self._photo, self._output, self._sheet = photo, output, marks.Sheet()
+        self._catch_up = QTimer(output, singleShot=True)
+        self._catch_up.timeout.connect(self._redraw)
         for pane in (photo, output):
             pane.pressed.connect(partial(self._press, pane))
             pane.moved.connect(partial(self._move, pane))
@@ -87,14 +90,26 @@ class Overlay:
 
     def _paint_items(self, painter: QPainter, pane: Pane) -> None:
         session, view = self.session, pane.view
-        entries = [(item, session.state_of(row), row + 1) for row, item in enumerate(session.items)]
-        chosen = entries.pop(session.current.row) if session.current else None
-        if not self._sheet.paint(painter, view, entries):
-            QTimer.singleShot(_CATCH_UP_MS, pane, pane.viewport().update)
-        if chosen:
-            arrow = isinstance(chosen[0], Arrow)
-            caption = self.tools.adjusting.amount if arrow else items.name(chosen[0])
-            marks.paint(painter, view, *chosen, selected=True, caption=caption, handle=bool(self.tools.adjusting.ratio))
+        row = session.current.row if session.current else None
+        if session.in_gesture and self._sheet.repeat(painter, view):
+            self._catch_up.start(_AFTER_DRAG_MS)
+        else:
+            others = [(item, session.state_of(at), at + 1) for at, item in enumerate(session.items) if at != row]
+            if not self._sheet.paint(painter, view, others):
+                self._catch_up.start(_CATCH_UP_MS)
+        if row is not None:
+            item, adjusting = session.items[row], self.tools.adjusting
+            caption = adjusting.amount if isinstance(item, Arrow) else items.name(item)
+            marks.paint(
+                painter,
+                view,
+                item,
+                session.state,
+                row + 1,
+                selected=True,
+                caption=caption,
+                handle=bool(adjusting.ratio),
+            )
         if self.display.look.view == "refocus" and (focus := session.document.focus) and focus.follows:
             for point in (focus.point,) if focus.point else focus.things:
                 marks.stroke(painter, marks.brackets(marks.at(view, point)), QColor("white"), 1.5)

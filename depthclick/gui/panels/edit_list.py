@@ -1,6 +1,6 @@
 """The list of edits, each with a switch and its state in colour and words."""
 
-from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtCore import QSignalBlocker, Qt, QTimer
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QListWidget, QListWidgetItem
 
@@ -23,8 +23,17 @@ class EditList(QListWidget):
         self.setUniformItemSizes(True)
         self.currentRowChanged.connect(lambda row: session.select(Hit(row) if row >= 0 else None))
         self.itemChanged.connect(self._switch)
+        self._soon = QTimer(self, singleShot=True, interval=200)
+        self._soon.timeout.connect(self._refresh)
         for signal in (session.opened, session.changed, display.framed, session.selected):
-            signal.connect(self._refresh)
+            signal.connect(self._follow)
+
+    def _follow(self) -> None:
+        """Going through hundreds of rows at every step of a drag would keep the interpreter from the worker."""
+        if not self.session.in_gesture:
+            self._refresh()
+        elif not self._soon.isActive():
+            self._soon.start()
 
     def _describe(self, row: int) -> tuple[str, str, bool]:
         item, state = self.session.items[row], self.session.state_of(row)
@@ -36,7 +45,6 @@ class EditList(QListWidget):
         return text, colour, item.enabled
 
     def _refresh(self) -> None:
-        """Touch only the rows that differ, since this runs for every frame of a drag."""
         rows = [self._describe(row) for row in range(len(self.session.items))]
         with QSignalBlocker(self):
             while self.count() > len(rows):
