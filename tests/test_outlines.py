@@ -1,19 +1,27 @@
 """Layered depth, on drawn scenes whose alpha is known."""
 
+import threading
+import time
 from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
 import torch
+from plain_desktop import PlainDesktop
 
 import depthclick
+from depthclick.app.worker import Worker
 from depthclick.core.layers import NO_OUTLINES, snapped
 from depthclick.core.lens import BOKEH, Lens
 from depthclick.core.photo import Photo
 from depthclick.errors import Cancelled, DepthclickError
+from depthclick.learn import matting_cutouts
 from depthclick.learn import train_matting as training
+from depthclick.learn.instances import KINDS, PERSON
 from depthclick.learn.loop import Run
+from depthclick.learn.matting_samples import real_sample
+from depthclick.learn.subjects import Subjects
 from depthclick.nets import matting as network
 from depthclick.nets.weights import load_weights
 from depthclick.render.apertures import swatch
@@ -132,6 +140,31 @@ def test_only_a_changed_outline_is_found_again_and_finished_tiles_outlive_a_canc
     assert counts == [1, 2, 2, 3]
 
 
+def test_outlines_wait_for_a_click_but_not_for_an_export_that_needs_their_threads(furry, runs, tmp_path):
+    photo, _, depth = furry
+    desktop, started, seen = PlainDesktop(tmp_path), threading.Event(), []
+    worker = Worker(desktop.post)
+
+    def click(_):
+        started.set()
+        time.sleep(0.1)
+        seen.append(len(runs))
+
+    worker.submit(click)
+    started.wait()
+    find_outlines(Photo(photo), depth, pause=worker.give_way)
+    assert seen == [0] and len(runs) == 1
+
+    ended = threading.Event()
+    started.clear()
+    worker.submit(lambda _: (started.set(), seen.append(ended.wait(20))))
+    started.wait()
+    find_outlines(Photo(photo), depth, pause=worker.give_way)
+    ended.set()
+    worker.stop()
+    assert seen == [0, True]
+
+
 def test_a_phones_portrait_matte_mends_a_depth_that_is_far_off():
     person = X < 120
     photo = Photo(np.where(person[..., None], lawn(1) + 25, lawn(2)).clip(0, 255).astype(np.uint8))
@@ -153,6 +186,21 @@ def test_each_bokeh_keeps_the_light_and_looks_like_its_swatch(bokeh):
     shown = cv2.resize(picture[80 - reach : 81 + reach, 80 - reach : 81 + reach], (48, 48))
     likeness = {name: np.corrcoef(shown.ravel(), swatch(Lens(1, bokeh=name)).ravel())[0, 1] for name in BOKEH}
     assert likeness[bokeh] > 0.85 and likeness[bokeh] > max(likeness.values()) - 0.03
+
+
+def test_real_subjects_are_cut_only_from_plain_backgrounds(tmp_path, monkeypatch):
+    y, x = np.mgrid[:320, :640]
+    ball, noise = np.hypot(x - 320, y - 160) < 105, np.random.default_rng(0).integers(0, 90, (*x.shape, 3))
+    backs = np.zeros((*x.shape, 3)) + LAWN, LAWN + noise
+    photos = [Subjects(over(ball * 1.0, back), ball * np.uint8(len(KINDS) + PERSON), 0, None) for back in backs]
+    monkeypatch.setattr(matting_cutouts, "read_subjects", lambda *_: photos)
+    (cutout,) = matting_cutouts.real_cutouts(tmp_path, Run(tmp_path, 1, torch.device("cpu")))
+    assert abs(cutout.rgba[..., 3] / 255 - ball).mean() < 0.005 and np.array_equal(cutout.rgba[160, 320, :3], FUR)
+    sample = real_sample(np.random.default_rng(0), cutout, [lawn().astype(np.uint8)])
+    assert 0.1 < sample.alpha.mean() < 0.9
+    np.testing.assert_allclose(
+        sample.back[sample.alpha[..., 0] == 0], sample.photo[sample.alpha[..., 0] == 0], atol=1e-5
+    )
 
 
 def test_training_gives_weights_that_load(tmp_path, monkeypatch):

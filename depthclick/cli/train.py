@@ -54,7 +54,7 @@ def _stereo(job: "Run", args: argparse.Namespace) -> None:
 def _matting(job: "Run", args: argparse.Namespace) -> None:
     from depthclick.learn.train_matting import train_matting
 
-    train_matting(job, args.data, args.start)
+    train_matting(job, args.data, args.start, args.photos)
 
 
 def _judges(job: "Run", args: argparse.Namespace) -> None:
@@ -114,7 +114,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     each["admm"].add_argument("--views", type=at_least(1), default=1500, help="augmented FCRN predictions to cache")
     each["admm"].add_argument("--joint-steps", type=at_least(0), default=20, help="end to end with FCRN; default: 20")
     each["bundled"].add_argument("--middlebury", type=Path, help="a folder of Middlebury scenes to add")
-    each["bundled"].add_argument("--photos", type=Path, help="the folder of the labelled photos to add")
     each["bundled"].add_argument(
         "--views", type=at_least(0), default=0, help="of each picture, with their features kept; default: no limit"
     )
@@ -126,6 +125,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         each[name].add_argument("--teacher", type=Path, default=teacher, help="weights made by train bundled")
         each[name].add_argument("--unlabelled", type=Path, metavar="FOLDER", help="photos for the teacher to label")
     for name in "bundled", "matting":
+        each[name].add_argument("--photos", type=Path, help="the folder of the labelled photos to add")
         each[name].add_argument("--start", type=Path, help="weights to train further, in place of random ones")
 
 

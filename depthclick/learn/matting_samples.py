@@ -1,12 +1,14 @@
-"""Samples for matting: a drawn subject over a photo, with a camera's flaws and a depth network's rough mask."""
+"""Samples for matting: a subject over a photo, with a camera's flaws and a depth network's rough mask."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from depthclick.core.strands import without_strands
+from depthclick.learn.matting_cutouts import Cutout
 from depthclick.learn.matting_subjects import log_uniform, noise_field
 
 CROP = 192
@@ -50,18 +52,21 @@ def _crop(rng: np.random.Generator, image: np.ndarray, centre: np.ndarray, zoom:
     return cv2.warpAffine(image, matrix, (CROP, CROP), None, flags, cv2.BORDER_REFLECT) * np.float32(1 / 255)
 
 
+def _recolouring(rng: np.random.Generator) -> Callable[[np.ndarray], np.ndarray]:
+    order = rng.permutation(3) if rng.random() < 0.3 else np.arange(3)
+    colours = _mix(np.full((3, 3), 1 / 3), np.eye(3)[order], rng.uniform(0.5, 1.6))
+    colours *= rng.uniform(0.85, 1.15, (3, 1)) * rng.uniform(0.8, 1.25)
+    curve = rng.uniform(0.7, 1.4)
+    return lambda rgb: cv2.transform(rgb, colours).clip(1e-4, 1) ** curve
+
+
 def _photo_crops(rng: np.random.Generator, photos: list[np.ndarray]) -> list[np.ndarray]:
     """The background and the subject's texture. Some pairs come from one photo, and so have its colours in common."""
     crops: list[np.ndarray] = []
     for zoom in (log_uniform(rng, 0.7, 2.2), log_uniform(rng, 0.8, 5)):
         if not crops or rng.random() > 0.14:
-            photo = photos[rng.integers(len(photos))]
-            order = rng.permutation(3) if rng.random() < 0.3 else np.arange(3)
-            colours = _mix(np.full((3, 3), 1 / 3), np.eye(3)[order], rng.uniform(0.5, 1.6))
-            colours *= rng.uniform(0.85, 1.15, (3, 1)) * rng.uniform(0.8, 1.25)
-            curve = rng.uniform(0.7, 1.4)
-        crop = _crop(rng, photo, rng.uniform(0.15, 0.85, 2) * photo.shape[1::-1], zoom)
-        crops.append(cv2.transform(crop, colours).clip(1e-4, 1) ** curve)
+            photo, recoloured = photos[rng.integers(len(photos))], _recolouring(rng)
+        crops.append(recoloured(_crop(rng, photo, rng.uniform(0.15, 0.85, 2) * photo.shape[1::-1], zoom)))
     return crops
 
 
@@ -137,7 +142,7 @@ def _rough_mask(rng: np.random.Generator, alpha: np.ndarray, photo: np.ndarray) 
     return soft > level
 
 
-def make_sample(rng: np.random.Generator, subject: np.ndarray, photos: list[np.ndarray]) -> Sample:
+def drawn_sample(rng: np.random.Generator, subject: np.ndarray, photos: list[np.ndarray]) -> Sample:
     """One sample, from a subject of `draw_subject` and uint8 RGB photos."""
     inner = subject[64:-64:4, 64:-64:4, 0] > 127
     outline = np.argwhere(inner[1:] != inner[:-1])[:, ::-1] * 4 + 64
@@ -148,7 +153,19 @@ def make_sample(rng: np.random.Generator, subject: np.ndarray, photos: list[np.n
     alpha = np.ascontiguousarray(subject[..., 0])
     back, texture = _photo_crops(rng, photos)
     back = _background(rng, back, alpha)
-    front = _front(rng, subject, texture, back)
+    return _composited(rng, _front(rng, subject, texture, back), alpha, back)
+
+
+def real_sample(rng: np.random.Generator, cutout: Cutout, photos: list[np.ndarray]) -> Sample:
+    """One sample, from a real subject and uint8 RGB photos."""
+    centre = cutout.points[rng.integers(len(cutout.points))] + rng.normal(0, 10, 2)
+    rgba = _crop(rng, cutout.rgba, centre, log_uniform(rng, 0.8, 2.2))
+    front, alpha = (np.ascontiguousarray(rgba[..., channels]) for channels in (slice(3), 3))
+    back = _background(rng, _photo_crops(rng, photos)[0], alpha)
+    return _composited(rng, _recolouring(rng)(front), alpha, back)
+
+
+def _composited(rng: np.random.Generator, front: np.ndarray, alpha: np.ndarray, back: np.ndarray) -> Sample:
     gamma = GAMMA if rng.random() < 0.85 else 1.0  # Light mixes linearly, but resized photos have mixed their codes.
     clean = _mix(back**gamma, front**gamma, alpha[..., None]) ** (1 / gamma)
     pixels = _photographed(rng, clean)

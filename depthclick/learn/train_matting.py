@@ -1,35 +1,43 @@
-"""Training the matting network on drawn subjects over any folder of photos."""
+"""Training the matting network on drawn and real subjects over any folder of photos."""
 
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
 from depthclick.learn.datasets import read_photos
 from depthclick.learn.loop import Run, fit
-from depthclick.learn.matting_samples import make_sample
+from depthclick.learn.matting_cutouts import Cutout, real_cutouts
+from depthclick.learn.matting_samples import drawn_sample, real_sample
 from depthclick.learn.matting_subjects import draw_subject
 from depthclick.learn.muon import Muon
 from depthclick.nets.matting import MattingNet
 from depthclick.nets.weights import load_weights, save_weights
 
 _CROPS = 4  # Of each drawn subject, which costs as much as three samples.
+_REAL = 0.25  # The share of samples that have a real subject.
 _HELD_OUT = 12  # One photo in this many serves only for validation.
 _VALIDATION_BATCHES, _VALIDATION_SIZE = 12, 8
 _PHOTO_AREA = 9e5
 _LEARNING_RATE = 1e-3
 
 
+@dataclass(frozen=True)
 class Samples:
-    """Batches of `size` from a set of photos and newly drawn subjects."""
+    """Batches of `size` from a set of photos, with newly drawn subjects and any real ones."""
 
-    def __init__(self, photos: list[np.ndarray], size: int) -> None:
-        self._photos, self._size = photos, size
+    photos: list[np.ndarray]
+    cutouts: list[Cutout]
+    size: int
 
     def batch(self, rng: np.random.Generator) -> list[torch.Tensor]:
         """The fields of `Sample`, each as float16 (N, H, W, channels)."""
-        subjects = [draw_subject(rng) for _ in range(0, self._size, _CROPS)]
-        samples = [make_sample(rng, subjects[index // _CROPS], self._photos) for index in range(self._size)]
+        real = rng.binomial(self.size, _REAL) if self.cutouts else 0
+        subjects = [draw_subject(rng) for _ in range(real, self.size, _CROPS)]
+        samples = [drawn_sample(rng, subjects[index // _CROPS], self.photos) for index in range(self.size - real)]
+        samples += [real_sample(rng, self.cutouts[rng.integers(len(self.cutouts))], self.photos) for _ in range(real)]
         return [torch.from_numpy(np.stack(field)).half() for field in zip(*samples, strict=True)]
 
 
@@ -37,11 +45,15 @@ def _on(device: torch.device, batch: list[torch.Tensor]) -> list[torch.Tensor]:
     return [field.to(device, non_blocking=True).float().permute(0, 3, 1, 2).contiguous() for field in batch]
 
 
-def open_samples(folder: Path, size: int) -> tuple[Samples, Samples]:
-    """Training and validation samples, with no photo in common."""
+def open_samples(folder: Path, cutouts: list[Cutout], size: int) -> tuple[Samples, Samples]:
+    """Training and validation samples, with no photo or subject in common."""
     photos = read_photos(folder, _PHOTO_AREA)
-    training = [photo for index, photo in enumerate(photos) if index % _HELD_OUT]
-    return Samples(training, size), Samples(photos[::_HELD_OUT], min(size, _VALIDATION_SIZE))
+    training = Samples(_learned(photos), _learned(cutouts), size)
+    return training, Samples(photos[::_HELD_OUT], cutouts[::_HELD_OUT], min(size, _VALIDATION_SIZE))
+
+
+def _learned(items: list[Any]) -> list[Any]:
+    return [item for index, item in enumerate(items) if index % _HELD_OUT]
 
 
 def _mean(x: torch.Tensor) -> torch.Tensor:
@@ -89,8 +101,9 @@ def validate(net: MattingNet, batches: list[list[torch.Tensor]]) -> str:
     return f"alpha error {ratio:.3f} of the mask's, refocus {torch.cat(decibels).mean():.2f} dB"
 
 
-def train_matting(run: Run, folder: Path, start: Path | None = None) -> None:
-    training, validation = open_samples(folder, run.batch)
+def train_matting(run: Run, folder: Path, start: Path | None = None, subjects: Path | None = None) -> None:
+    """`start` is a weights file to train further, and `subjects` the folder of the bundled model's photos."""
+    training, validation = open_samples(folder, real_cutouts(subjects, run) if subjects else [], run.batch)
     held = [_on(run.device, validation.batch(np.random.default_rng(seed))) for seed in range(_VALIDATION_BATCHES)]
     torch.manual_seed(run.seed)
     net = MattingNet().to(run.device)
