@@ -79,8 +79,10 @@ def test_a_plate_on_a_lap_is_held_but_the_ground_between_legs_is_not():
 def test_a_bicycles_wheel_is_opened_up_to_its_tyre_hub_and_spokes():
     radius = np.hypot(X - 200, Y - 170)
     solid = ((radius > 88) & (radius < 100)) | (radius < 15) | ((abs(X - 200) < 8) & (Y > 10) & (Y < 170))
-    solid |= (Y == 170) & (radius < 90)
+    solid |= ((Y == 170) | (abs(X - 200) == abs(Y - 170))) & (radius < 90)
     rgb = np.where(solid[..., None], (20, 20, 25), (90, 160, 60)) + np.random.default_rng(0).normal(0, 5, (300, 400, 3))
+    leaves = np.random.default_rng(1).random((150, 200)).repeat(2, 0).repeat(2, 1) < 0.1
+    rgb[leaves & ~solid & (radius > 50)] += 50
     mask = opened(solid | (radius < 100), rgb.clip(0, 255).astype(np.uint8))
     assert mask[solid].mean() > 0.998 and mask[~solid & (radius < 88)].mean() < 0.06
 

@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
+from scipy.ndimage import binary_fill_holes
 
 from depthclick.core.checks import Point
 from depthclick.core.focus import Focus, Subject
@@ -20,7 +21,7 @@ from depthclick.select.saliency import centrality, island, salient_object
 from depthclick.select.selector import Selector
 from depthclick.select.snapping import held_before
 from depthclick.select.subject_parts import missed_parts
-from depthclick.select.things import ANIMALS, FURNITURE, VEHICLES, Thing
+from depthclick.select.things import ANIMALS, FURNITURE, OPENWORK, VEHICLES, Thing
 
 _LIVING = {"person"} | ANIMALS
 # How likely each kind is to be what the photo is of. Other things, such as food, get `_USUAL_INTEREST`.
@@ -193,7 +194,11 @@ def _with_parts(selector: Selector, members: list[Member]) -> list[np.ndarray]:
     union = np.any(masks, axis=0)
     # What the first holds before another member stands out only when that member counts as scenery.
     found = [missed_parts(selector, mask) for mask in ([union, masks[0]] if masks[1:] else [union])]
-    return [np.any([masks[0], *found, held_before(union, selector.base.log)], axis=0), *masks[1:]]
+    parts = np.any([*found, held_before(union, selector.base.log)], axis=0)
+    for member in members:
+        if member.label in OPENWORK:  # maps fill wheels in, so what shows through them would pass for a part
+            parts &= ~binary_fill_holes(member.mask)
+    return [masks[0] | parts, *masks[1:]]
 
 
 def _name(members: list[Member], spots: Sequence[Point]) -> str:
