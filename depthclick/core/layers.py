@@ -11,6 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from depthclick.core.filters import pieces_touching
 from depthclick.core.photo import Region
 
 LEAST_STEP = 1.05  # The least ratio of two depths that are different surfaces.
@@ -152,6 +153,8 @@ def _rooted(
     if not roots.any():
         return near
     wisps = outline & cv2.dilate(ramps.view(np.uint8), _square(3)).view(bool) & (_distance(roots) < reach)
+    # A wisp leads from the body. The tip of a tree on the skyline does not.
+    wisps &= pieces_touching(cv2.dilate((wisps | roots).view(np.uint8), _square(3)).view(bool), roots)
     return np.where(wisps, np.maximum(near, *_from_nearest(roots, near)), near)
 
 

@@ -7,10 +7,10 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from depthclick.core.filters import pieces_touching
 from depthclick.core.focus import Subject
 from depthclick.render.focus_fit import Zone
 from depthclick.render.focus_scenery import Looks, eased, smoothed
-from depthclick.select.masks import pieces_touching
 
 _HALO = 0.012  # of the diagonal: how far a map spreads the subject's depth beyond its outline
 _MELT = 0.07  # of the diagonal: how far it still draws the scenery towards the subject

@@ -50,14 +50,6 @@ def piece_at(mask: np.ndarray, pixel: Pixel) -> np.ndarray:
     return np.asarray(canvas == 2)
 
 
-def pieces_touching(mask: np.ndarray, seeds: np.ndarray, connectivity: int = 4) -> np.ndarray:
-    """The connected pieces of `mask` that hold any of the `seeds`."""
-    count, pieces = cv2.connectedComponents(mask.view(np.uint8), connectivity=connectivity)
-    wanted = np.zeros(count, bool)
-    wanted[pieces[seeds & mask]] = True
-    return wanted.take(np.asarray(pieces, np.int32))
-
-
 def without_specks(mask: np.ndarray, keep: Pixel | None = None, speck: float = _SPECK) -> np.ndarray:
     """Specks are SAM's noise, but larger pieces are the same object, seen past something in front of it."""
     count, pieces, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))

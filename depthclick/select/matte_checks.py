@@ -9,16 +9,17 @@ import numpy as np
 
 from depthclick.core.layers import Steps
 from depthclick.core.strands import line_contrast
-from depthclick.select.masks import room_in, spread
+from depthclick.select.masks import grown, room_in, spread
 
 _CELL = 8  # Evidence is gathered on cells this many pixels wide.
 _WINDOW, _CRISP_REACH = (7, 7), 6  # In cells.
 # The share of the change in colour over three pixels that falls on the outline: a third by chance, 0.6 for a Z pass.
 _CRISP = 0.44, 0.54
-_EXACT, _STRAY = 0.48, 0.06  # That share for an exact mask, and the pixels of strand for each pixel of its outline.
+_EXACT, _STRAY = 0.48, 0.3  # That share for an exact mask, and the pixels of strand for each pixel of its outline.
 _NO_LINE = np.interp(np.arange(256), (2, 6), (1, 0)).astype(np.float32)  # By a line's contrast, in 8-bit codes.
 _VISIBLE, _CLEAR_GAP = 0.06, 0.85  # Changes in alpha.
 _GAP = 7  # In pixels: how long a strand may be lost from sight.
+_OVERSHOOT = 5  # In pixels: how far sharpening reaches from an edge.
 _BEYOND = 32  # In pixels: how far from the subject the background's own texture is measured.
 _BUSY = 0.015, 0.05  # The shares of those pixels that are on lines, in a smooth background and in a busy one.
 _FAINT = 5  # In 8-bit codes: the least contrast of a line.
@@ -143,9 +144,11 @@ def with_flyaways(
         return alpha, back
     plain = cv2.medianBlur(rgb, 9)
     clear = (cv2.blur(subject.astype(np.float32), (9, 9)) < 0.3) & ~mask  # Elsewhere `plain` has the subject's colour.
-    # Beside a light subject, a dark line is a gap between two of its hairs.
+    # Beside a light subject, a dark line is a gap between two of its hairs. Close to a dark one, a light line is
+    # the camera's sharpening.
     grey, behind = (cv2.cvtColor(each, cv2.COLOR_RGB2GRAY) for each in (rgb, plain))
-    clear &= (grey > behind) | (spread(grey.astype(np.float32), subject) < behind)
+    dark = spread(grey.astype(np.float32), subject) < behind
+    clear &= np.where(grey > behind, ~(dark & grown(subject, _OVERSHOOT)), dark)
     strands = cv2.LUT(line_contrast(rgb, plain), _FLYAWAY) * cv2.resize(smooth, mask.shape[::-1]) * clear
     strands *= _single_hairs(strands, mask)
     strands *= _attached(np.maximum(strands, alpha), mask)

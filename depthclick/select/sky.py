@@ -5,8 +5,8 @@ import math
 import cv2
 import numpy as np
 
-from depthclick.core.filters import local_mean
-from depthclick.select.masks import CROSS, grown, pieces_touching, spread
+from depthclick.core.filters import local_mean, pieces_touching
+from depthclick.select.masks import CROSS, grown, spread
 
 ALIKE, UNLIKE = 2.5, 4.0
 _SURE = 0.8  # likeness to the sky's mean feature, where the sky's own median is 1

@@ -8,9 +8,9 @@ import math
 import cv2
 import numpy as np
 
-from depthclick.core.filters import local_mean
+from depthclick.core.filters import local_mean, pieces_touching
 from depthclick.core.geometry import around, window
-from depthclick.select.masks import area, grown, pieces_touching, room_in, spread
+from depthclick.select.masks import area, grown, room_in, spread
 
 _BAND = 0.007  # of the diagonal: how far from the mask's outline a step in the depth is still that outline
 _DEEPEST_CUT = 3  # cells: SAM errs no more than this, so background any deeper inside a mask is a leak in the map

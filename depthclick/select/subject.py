@@ -8,14 +8,13 @@ from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
-from scipy.ndimage import binary_fill_holes
 
 from depthclick.core.checks import Point
 from depthclick.core.focus import Focus, Subject
 from depthclick.core.geometry import Patch
 from depthclick.core.selection import Selection
 from depthclick.refine.views import Base
-from depthclick.select.masks import area, covered, grown, iou, without_specks
+from depthclick.select.masks import area, covered, filled, grown, iou, room_in, without_specks
 from depthclick.select.offline import island_at
 from depthclick.select.saliency import centrality, island, salient_object
 from depthclick.select.selector import Selector
@@ -40,7 +39,7 @@ _LARGE = 0.1  # of the photo: anything smaller at another depth is scenery, unle
 _CAMERA_AREAS = ("focus", "face", "pet", "subject")
 # The detector calls a squirrel a bird, so the user is told only the kind.
 _KINDS = {"person": "person"} | dict.fromkeys(ANIMALS, "animal") | dict.fromkeys(VEHICLES, "vehicle")
-_SLIVER = 4  # grid cells
+_SLIVER, _SEAM = 4, 10  # grid cells
 _PINHOLE = 0.001  # of the background
 _LEAST_MATTE = 0.002  # of the photo
 
@@ -186,6 +185,14 @@ def _solid(mask: np.ndarray) -> np.ndarray:
     return ~without_specks(~(mask | framed), speck=_PINHOLE)
 
 
+def _seams(masks: list[np.ndarray]) -> np.ndarray:
+    """The slivers that neither of two touching members has claimed, which would be blurred lines between them."""
+    if len(masks) < 2:
+        return np.zeros_like(masks[0])
+    nearest, next_nearest = np.sort([room_in(~mask) for mask in masks], axis=0)[:2]
+    return np.asarray((nearest > 0) & (nearest + next_nearest <= _SEAM))
+
+
 def _with_parts(selector: Selector, members: list[Member]) -> list[np.ndarray]:
     """The members' masks. What they all missed joins the first, since only their union is outlined."""
     masks = [member.mask for member in members]
@@ -197,8 +204,8 @@ def _with_parts(selector: Selector, members: list[Member]) -> list[np.ndarray]:
     parts = np.any([*found, held_before(union, selector.base.log)], axis=0)
     for member in members:
         if member.label in OPENWORK:  # maps fill wheels in, so what shows through them would pass for a part
-            parts &= ~binary_fill_holes(member.mask)
-    return [masks[0] | parts, *masks[1:]]
+            parts &= ~filled(member.mask)
+    return [masks[0] | parts | _seams([masks[0] | parts, *masks[1:]]), *masks[1:]]
 
 
 def _name(members: list[Member], spots: Sequence[Point]) -> str:
