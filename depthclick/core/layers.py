@@ -23,6 +23,7 @@ _STEP_SHARE = 0.25  # and a step no more than four times.
 _RAMP_WINDOW = 7  # In cells: how wide a network may draw a step.
 _MIDDLE = 0.45  # How far from the back to the front the rough mask is cut. Networks give thin parts too little.
 _MIDDLE_STEP = 0.01  # That level is rounded to this in log depth, so that a distant edit leaves the mask as it was.
+_HARD = 0.8  # The share of a step that falls between two pixels, if the map draws it hard.
 _FLAT = 1.01  # The greatest ratio of depths across three cells of a flat surface.
 _CLEARANCE = 8  # In working pixels.
 # How far the matte reaches from an outline: a share of the long side, and the least and the most in working pixels.
@@ -199,5 +200,8 @@ def find_steps(inverse: np.ndarray, long_side: float) -> Steps | None:
     ramps = _on_ramps(inverse, np.subtract(*_from_nearest(border, near, far)), cell)
     ramps &= distance <= _RAMP_WINDOW / 2 * cell
     near = _rooted(near, peak, in_front, outline, ramps, outside / cell)
-    near, far = _from_nearest(border, near, far)
+    # A step that is taken in one pixel has its two depths right beside it. Farther off they may have sloped away.
+    jump = _pooled(cv2.morphologyEx(inverse, cv2.MORPH_GRADIENT, _square(2)), cell, cv2.dilate)
+    hard = cv2.dilate(jump, _square(3)) > _HARD * (near - far)
+    near, far = _from_nearest(border, np.where(hard, top, near), np.where(hard, bottom, far))
     return Steps(cell, middle, near, far, weight, ramps.astype(np.float32))
