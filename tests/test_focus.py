@@ -129,6 +129,14 @@ def test_a_group_is_sharp_together_and_a_passer_by_is_not(opened):
     assert sharp(result, MAIN) and sharp(result, BESIDE) and blurred(result, DISTANT)
 
 
+def test_the_seam_between_two_who_touch_is_sharp(opened):
+    left, right = box(110, 50, 180, 240), box(180, 60, 250, 240)
+    result = focused(
+        opened(*field(left, right), ("person", box(110, 50, 177, 240)), ("person", box(183, 60, 250, 240)))
+    )
+    assert sharp(result, left | right)
+
+
 def test_an_animal_is_preferred_to_larger_furniture(opened):
     couch, dog = box(200, 60, 380, 280), box(80, 90, 160, 170)
     result = focused(opened(*field(couch, dog), ("couch", couch), ("dog", dog)))

@@ -111,6 +111,16 @@ def test_a_fence_behind_the_subject_is_not_taken_for_its_hair():
     assert matte[radius > 54].max() < 0.1 and matte[radius < 36].min() > 0.9
 
 
+def test_a_cameras_sharpening_is_not_taken_for_hair():
+    radius = np.hypot(X - 128, Y - 96)
+    plain = cv2.GaussianBlur(
+        np.where(radius[..., None] < 50, (40, 30, 25), (190, 180, 60)).astype(np.float32), (0, 0), 1.1
+    )
+    photo = (plain + 25 * np.exp(-((radius - 54) ** 2))[..., None]).astype(np.uint8)
+    matte = depthclick.load(photo, depth=cv2.resize(as_depth(radius < 50), (64, 48))).solve([]).matte(0, 2)
+    assert matte[abs(radius - 54) < 1].mean() < 0.03
+
+
 def test_a_range_that_ends_within_a_ramp_still_gives_the_whole_outline():
     radius = np.hypot(X - 128, Y - 96)
     photo, depth = over((50.5 - radius).clip(0, 1), lawn()), np.interp(radius, (46, 54), (1, 4)).astype(np.float32)
