@@ -58,7 +58,7 @@ def load(
     """Open a photo (a path or an RGB array) and get its base depth.
 
     The base is `depth` if given (a path, an array, or "embedded"), a stereo match if `right` is, and otherwise the
-    estimate of `model`: "auto", "bundled", "fcrn", a Hugging Face id, or a local folder or weights file.
+    estimate of `model`: "auto", "bundled", "bundled-large", "fcrn", a Hugging Face id, a folder or a weights file.
 
     `described` holds the fields of `DepthFormat`, such as `polarity` and `encoding`, which say how to read a given
     map. `layer` names the picture in an EXR. With embedded depth the photo is the phone's sharp original, if it kept

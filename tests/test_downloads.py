@@ -14,7 +14,7 @@ from safetensors.numpy import save_file
 
 from depthclick.cli import models
 from depthclick.errors import Cancelled, DepthclickError, ModelUnavailable
-from depthclick.nets.catalogue import CATALOGUE, DEPTH_ANYTHING, DINO
+from depthclick.nets.catalogue import CATALOGUE, DEFAULTS, DEPTH_ANYTHING, DINO
 from depthclick.nets.hub import is_cached, model_folder
 from depthclick.sources import choosing
 
@@ -223,7 +223,7 @@ def test_the_models_command_lists_fetches_and_removes(local_hub, capsys):
 
     weights = publish(local_hub, DINO)
     publish(local_hub)
-    assert command("fetch") == 1 and capsys.readouterr().err.count("no such model") == len(CATALOGUE) - 2
+    assert command("fetch") == 1 and capsys.readouterr().err.count("no such model") == len(DEFAULTS) - 2
     assert states() == dict.fromkeys(CATALOGUE, "not") | {DINO: "ready", DEPTH_ANYTHING: "ready"}
 
     path = model_folder(DINO) / WEIGHTS  # a bit goes bad on the disk, which leaves the file's size and time alone

@@ -12,7 +12,7 @@ import depthclick
 from depthclick import Arrow, DepthclickError, Detail
 from depthclick.core.depth import DepthMap
 from depthclick.nets import detector, hiera, sam, sam_click, tensors
-from depthclick.nets.catalogue import DEPTH_ANYTHING
+from depthclick.nets.catalogue import CATALOGUE, DEPTH_ANYTHING, DINO_LARGE
 from depthclick.nets.depth_anything import Decoder, DepthAnything
 from depthclick.nets.dino import backbone
 from depthclick.nets.families import Output
@@ -99,6 +99,12 @@ def test_with_no_models_auto_ends_at_fcrn_and_a_named_model_never_falls_back(loc
     for name in ("bundled", DEPTH_ANYTHING):
         with pytest.raises(DepthclickError, match="could not be downloaded"):
             depthclick.load(SMALL, model=name)
+
+
+def test_the_large_model_asks_for_its_own_pinned_backbone(local_hub):
+    with pytest.raises(DepthclickError, match="dinov2-large is not cached"):
+        depthclick.load(SMALL, model="bundled-large")
+    assert {revision for _, revision, *_ in local_hub.requests} == {CATALOGUE[DINO_LARGE].revision}
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(0.3, 0.6), (1.1, -0.1)])

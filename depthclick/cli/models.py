@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from depthclick.errors import DepthclickError
 from depthclick.nets.cache import WEIGHTS
-from depthclick.nets.catalogue import AUTO, CATALOGUE
+from depthclick.nets.catalogue import CATALOGUE, DEFAULTS, SHIPPED
 from depthclick.nets.hub import cached_model, model_folder
 from depthclick.sources.choosing import best_at_hand
 
@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(metavar="ACTION")
     actions.add_parser("list", help="show which are downloaded (the default)")
     fetch = actions.add_parser("fetch", help="download what is missing, and check and repair the rest")
-    fetch.add_argument("names", nargs="*", metavar="MODEL", help="a Hugging Face id or bundled (default: all listed)")
+    fetch.add_argument("names", nargs="*", metavar="MODEL", help="as for --model (default: what the app needs)")
     fetch.set_defaults(action=_fetch)
     remove = actions.add_parser("remove", help="delete models from the cache, which other programs may share")
     remove.add_argument("names", nargs="+", metavar="MODEL", help="a Hugging Face id")
@@ -40,7 +40,7 @@ def _state(name: str) -> str:
 def _list(args: argparse.Namespace) -> int:
     width = max(map(len, CATALOGUE))
     for name, model in CATALOGUE.items():
-        print(f"{name:{width}}  {model.megabytes:3} MB  {_state(name):14}  {model.purpose}")
+        print(f"{name:{width}}  {model.megabytes:4} MB  {_state(name):14}  {model.purpose}")
     print(f"\nThe cache is {constants.HF_HUB_CACHE}. With no network, auto uses {best_at_hand()}.")
     return 0
 
@@ -63,7 +63,7 @@ def _fetch_one(name: str) -> None:
 def _fetch(args: argparse.Namespace) -> int:
     """One model's failure does not keep the others from being fetched."""
     failed = False
-    for name in dict.fromkeys(download for given in args.names or CATALOGUE for download in AUTO.get(given, [given])):
+    for name in dict.fromkeys(download for given in args.names or DEFAULTS for download in SHIPPED.get(given, [given])):
         try:
             _fetch_one(name)
             print(f"{name} is ready.")

@@ -37,7 +37,11 @@ def add_scene_arguments(parser: argparse.ArgumentParser) -> None:
     add("--edits", type=Path, metavar="FILE", help="a JSON list of edits of any kind")
     add("--refiner", choices=("auto", "guided", "paper"), help="default: auto, or the project's")
     add = parser.add_argument_group("base depth of a photo (a project holds its own)").add_argument
-    add("--model", default="auto", help="auto (default), bundled, fcrn, a Hugging Face id, a folder or a weights file")
+    add(
+        "--model",
+        default="auto",
+        help="auto (default), bundled, bundled-large, fcrn, a Hugging Face id, a folder or a weights file",
+    )
     add(
         "--quality",
         type=_quality,

@@ -23,6 +23,7 @@ MODELS = {
     "auto": "Automatic: the best at hand",
     DEPTH_ANYTHING: "Depth Anything V2 Small",
     "bundled": "Bundled",
+    "bundled-large": "Bundled, large (slow; downloads 1.2 GB)",
     "fcrn": "FCRN (for rooms)",
 }
 DEVICES = {"auto": "Automatic", "cpu": "CPU", "cuda": "NVIDIA GPU (CUDA)", "mps": "Apple GPU (MPS)"}

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 DEPTH_ANYTHING = "depth-anything/Depth-Anything-V2-Small-hf"
 DINO = "facebook/dinov2-small"
+DINO_LARGE = "facebook/dinov2-large"
 SAM = "facebook/sam2.1-hiera-tiny"
 DETECTOR = "facebook/detr-resnet-50"
 
@@ -22,7 +23,11 @@ CATALOGUE = {
     DINO: HubModel("ed25f3a31f01632728cabb09d1542f84ab7b0056", 88, "the bundled model's backbone; selection"),
     SAM: HubModel("de431c4043854a71d8101e17995dfe596bf101a5", 156, "selection: outlines"),
     DETECTOR: HubModel("1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b", 167, "selection: whole people, animals and things"),
+    DINO_LARGE: HubModel("47b73eefe95e8d44ec3623f8890bd894b6ea2d6c", 1218, "bundled-large's backbone, on request"),
 }
 SELECTION = (SAM, DINO, DETECTOR)
+DEFAULTS = (DEPTH_ANYTHING, *SELECTION)  # what the app fetches unasked
+# Our own depth models, each with the downloads that it needs. They ship as models/NAME.safetensors.
+SHIPPED: dict[str, tuple[str, ...]] = {"bundled": (DINO,), "bundled-large": (DINO_LARGE,), "fcrn": ()}
 # The depth models that `auto` chooses from, best first, each with the downloads that it needs.
-AUTO: dict[str, tuple[str, ...]] = {DEPTH_ANYTHING: (DEPTH_ANYTHING,), "bundled": (DINO,), "fcrn": ()}
+AUTO: dict[str, tuple[str, ...]] = {DEPTH_ANYTHING: (DEPTH_ANYTHING,), "bundled": SHIPPED["bundled"], "fcrn": ()}

@@ -10,7 +10,7 @@ import torch
 
 from depthclick.core.depth import DepthMap
 from depthclick.errors import DepthclickError, Progress
-from depthclick.nets.catalogue import AUTO, CATALOGUE
+from depthclick.nets.catalogue import CATALOGUE, SHIPPED
 from depthclick.nets.families import Output, family_of
 from depthclick.nets.hub import model_folder, read_config
 from depthclick.nets.weights import read_settings
@@ -28,7 +28,7 @@ _AS_DEPTH: dict[Output, Callable[[np.ndarray], np.ndarray]] = {
     Output.INVERSE: lambda raw: FARTHEST / (1 + (FARTHEST - 1) * raw.clip(0) / max(raw.max(), 1e-9)),
     Output.NORMALISED: lambda raw: 1 + (_DEEPEST - 1) * raw.clip(0),
 }
-# Our own networks, by the kind that their weights files state. Each also ships as models/KIND.safetensors.
+# Our own networks, by the kind that their weights files state.
 _OWN = {"bundled": bundled_predictor, "fcrn": fcrn_predictor}
 
 
@@ -73,7 +73,7 @@ def _from_weights(name: str, reference: str, kind: str, weights: Path, device: t
 
 def _named(name: str, device: torch.device, progress: Progress | None) -> Network:
     reference, path = name, Path(name)
-    if name in _OWN:
+    if name in SHIPPED:
         path = MODELS / f"{name}.safetensors"
     elif name in CATALOGUE or not (name and path.exists()):
         return _from_folder(name, name, model_folder(name, progress, partial(family_of, name)), device)
@@ -85,7 +85,7 @@ def _named(name: str, device: torch.device, progress: Progress | None) -> Networ
     settings = read_settings(path)
     if (kind := settings.get("kind", "")) not in _OWN:
         raise DepthclickError(f"{path} does not hold a depth model.")
-    for download in [settings["backbone"]] if "backbone" in settings else AUTO[kind]:
+    for download in [settings["backbone"]] if "backbone" in settings else SHIPPED[kind]:
         model_folder(download, progress)
     return _from_weights(name, reference, kind, path, device)
 
