@@ -21,7 +21,7 @@ from depthclick.refine.crisp import crisp
 from depthclick.sources.bundled import AREA, load_bundled
 
 CHANNELS = 128
-_BASIS_PICTURES = 96
+_BASIS_PICTURES = 32
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Lesson:
 def _looks(
     model: DepthAnything, pictures: list[np.ndarray], run: Run
 ) -> Iterator[tuple[int, torch.Tensor, torch.Tensor]]:
-    """Each picture's index, its depth averaged with its mirror image's, and its features as (rows, columns, C)."""
+    """Each picture's index, its depth, and its features as (rows, columns, C)."""
     by_size = defaultdict(list)
     for index, rgb in enumerate(pictures):
         by_size[input_size(rgb.shape[1], len(rgb), AREA, PATCH)].append(index)
@@ -44,10 +44,9 @@ def _looks(
             chosen = indices[start : start + run.batch]
             photos = torch.cat([to_batch(pictures[index], size, run.device) for index in chosen])
             with fast_precision(run.device):
-                maps = model.backbone(torch.cat([photos, photos.flip(3)])).feature_maps
-            plain, mirrored = model.decode(maps, size[::-1]).chunk(2)
-            features = torch.cat(maps[2:], 2)[: len(chosen), 1:].float().unflatten(1, (size[1] // PATCH, -1))
-            yield from zip(chosen, (plain * mirrored.flip(2)).sqrt().cpu(), features, strict=True)
+                maps = model.backbone(photos).feature_maps
+            features = torch.cat(maps[2:], 2)[:, 1:].float().unflatten(1, (size[1] // PATCH, -1))
+            yield from zip(chosen, model.decode(maps, size[::-1]).cpu(), features, strict=True)
 
 
 @torch.no_grad()

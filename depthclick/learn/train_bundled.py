@@ -118,9 +118,8 @@ def train_bundled(
     kinds += sources.everyday(photos, run) if photos else []
     if teacher and unlabelled:
         pictures = read_photos(unlabelled)
-        # Rooms are included so that `train fcrn` can share the lessons.
-        taught = lessons(teacher, pictures + [room.rgb for room in rooms], run)
-        frames = [Frame(rgb, lesson.depth) for rgb, lesson in zip(pictures, taught, strict=False)]
+        taught = lessons(teacher, pictures, run)
+        frames = [Frame(rgb, lesson.depth) for rgb, lesson in zip(pictures, taught, strict=True)]
         kinds.append(Source("taught", 14, frames, imitation_loss))
     features: Callable[[torch.Tensor], list[torch.Tensor]] = model.features
     if views:
@@ -145,8 +144,9 @@ def train_bundled(
     def validate() -> str:
         return describe([errors(frame) for frame in held])
 
+    rate = 5e-4 if start else 1.5e-3
     groups = [
-        {"params": [*model.neck.parameters(), *model.head.parameters()], "lr": 1.5e-3, "weight_decay": 0.1},
+        {"params": [*model.neck.parameters(), *model.head.parameters()], "lr": rate, "weight_decay": 0.1},
         {"params": list(model.adapters.parameters()), "lr": 8e-4, "weight_decay": 0.1},
     ]
     fit(run, "bundled", model, groups, loss_of, validate, Muon, partial(_batch, kinds, run.batch, views))
