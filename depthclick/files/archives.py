@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import zipfile
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -31,7 +32,8 @@ def write_archive(path: Path, document: dict[str, Any], arrays: dict[str, np.nda
         text = json.dumps(document | {"arrays": index}, indent=1).encode()
         _check_limits(path, index, len(text))
         members = {index[name]["member"]: array for name, array in arrays.items()}
-        packed = pool.map(lambda member: _held(path, member) or _pack(members[member]), members)
+        held = _held(path, members)
+        packed = pool.map(lambda member: held.get(member) or _pack(members[member]), members)
         with replacing(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
             archive.writestr(zipfile.ZipInfo(_DOCUMENT), text, zipfile.ZIP_DEFLATED, 1)
             for member, data in zip(members, packed, strict=True):
@@ -81,10 +83,13 @@ def _stored(archive: zipfile.ZipFile, member: str) -> bytes:
         return file.read(min(archive.getinfo(member).file_size, MAX_UNPACKED_BYTES))
 
 
-def _held(path: Path, member: str) -> bytes | None:
-    with suppress(Exception), zipfile.ZipFile(path) as archive:  # whatever is wrong with the old file, pack anew
-        return _stored(archive, member)
-    return None
+def _held(path: Path, members: Iterable[str]) -> dict[str, bytes]:
+    """Those of the `members` that the file already has. Whatever is wrong with it, the rest are packed anew."""
+    held = {}
+    with suppress(Exception), zipfile.ZipFile(path) as archive:
+        for member in set(archive.namelist()).intersection(members):
+            held[member] = _stored(archive, member)
+    return held
 
 
 def _blocks(array: np.ndarray) -> list[np.ndarray]:
