@@ -144,10 +144,11 @@ def train_bundled(
     def validate() -> str:
         return describe([errors(frame) for frame in held])
 
-    rate = 5e-4 if start else 1.5e-3
+    # At the full rates, adapters soon change the features by more than a trained head can follow.
+    pace = 1 / 8 if start else 1
     groups = [
-        {"params": [*model.neck.parameters(), *model.head.parameters()], "lr": rate, "weight_decay": 0.1},
-        {"params": list(model.adapters.parameters()), "lr": 8e-4, "weight_decay": 0.1},
+        {"params": [*model.neck.parameters(), *model.head.parameters()], "lr": pace * 1.5e-3, "weight_decay": 0.1},
+        {"params": list(model.adapters.parameters()), "lr": pace * 8e-4, "weight_decay": 0.1},
     ]
     fit(run, "bundled", model, groups, loss_of, validate, Muon, partial(_batch, kinds, run.batch, views))
     settings = {"kind": "bundled", "head": config, "backbone": dino, "adapters": {"blocks": blocks, "rank": _RANK}}
