@@ -195,10 +195,10 @@ def _at_least_possible(alpha: np.ndarray, light: np.ndarray, back: np.ndarray) -
 
 
 def _front_colours(light: np.ndarray, alpha: np.ndarray, back: np.ndarray) -> np.ndarray:
-    """The subject's own linear colours. Where alpha is too faint to divide by, they come from nearby."""
+    """The subject's own linear colours. Where alpha is faint or in doubt, they lean on those nearby."""
     evidence, certainty = alpha * (light - (1 - alpha) * back), alpha * alpha
     size, coarse = light.shape[1::-1], tuple(-(-side // 4) for side in light.shape[1::-1])
     total, weight = (cv2.resize(each, coarse, interpolation=cv2.INTER_AREA) for each in (evidence, certainty))
     total, weight = (cv2.blur(each, (3, 3)) + 0.01 * cv2.blur(each, (25, 25)) for each in (total, weight))
-    nearby, doubt = cv2.resize(total / (weight + 1e-9), size), 0.1**2
+    nearby, doubt = cv2.resize(total / (weight + 1e-9), size), 0.1**2 + 0.15 * alpha * (1 - alpha)
     return ((evidence + doubt * nearby) / (certainty + doubt)).clip(1e-9, 1)
