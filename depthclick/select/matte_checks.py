@@ -15,7 +15,7 @@ _CELL = 8  # Evidence is gathered on cells this many pixels wide.
 _WINDOW, _CRISP_REACH = (7, 7), 6  # In cells.
 # The share of the change in colour over three pixels that falls on the outline: a third by chance, 0.6 for a Z pass.
 _CRISP = 0.44, 0.54
-_EXACT, _STRAY = 0.48, 0.3  # That share for an exact mask, and the pixels of strand for each pixel of its outline.
+_EXACT, _STRAY = 0.48, 0.15  # That share for an exact mask, and the pixels of strand for each pixel of its outline.
 _NO_LINE = np.interp(np.arange(256), (2, 6), (1, 0)).astype(np.float32)  # By a line's contrast, in 8-bit codes.
 _VISIBLE, _CLEAR_GAP = 0.06, 0.85  # Changes in alpha.
 _GAP = 7  # In pixels: how long a strand may be lost from sight.
