@@ -19,7 +19,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(metavar="ACTION")
     actions.add_parser("list", help="show which are downloaded (the default)")
     fetch = actions.add_parser("fetch", help="download what is missing, and check and repair the rest")
-    fetch.add_argument("names", nargs="*", metavar="MODEL", help="as for --model (default: what the app needs)")
+    fetch.add_argument(
+        "names",
+        nargs="*",
+        metavar="MODEL",
+        help="a Hugging Face id, bundled or bundled-large (default: what the app needs)",
+    )
     fetch.set_defaults(action=_fetch)
     remove = actions.add_parser("remove", help="delete models from the cache, which other programs may share")
     remove.add_argument("names", nargs="+", metavar="MODEL", help="a Hugging Face id")

@@ -30,4 +30,4 @@ DEFAULTS = (DEPTH_ANYTHING, *SELECTION)  # what the app fetches unasked
 # Our own depth models, each with the downloads that it needs. They ship as models/NAME.safetensors.
 SHIPPED: dict[str, tuple[str, ...]] = {"bundled": (DINO,), "bundled-large": (DINO_LARGE,), "fcrn": ()}
 # The depth models that `auto` chooses from, best first, each with the downloads that it needs.
-AUTO: dict[str, tuple[str, ...]] = {DEPTH_ANYTHING: (DEPTH_ANYTHING,), "bundled": SHIPPED["bundled"], "fcrn": ()}
+AUTO = {name: SHIPPED.get(name, (name,)) for name in (DEPTH_ANYTHING, "bundled", "fcrn")}
