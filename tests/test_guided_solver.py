@@ -39,7 +39,8 @@ def test_optimum_matches_osqp(seed, unknowns=12, constraints=8):
     zeros, weights = np.zeros(unknowns), np.append(l1, np.full(constraints, HARD))
     problem = stiffness, rows, np.append(zeros, lower), np.append(zeros, upper), weights
     optimum = osqp_optimum(stiffness, l1, rows, lower, upper)
-    np.testing.assert_allclose(admm.solve(*problem), optimum, atol=1e-4)
+    for start in 0.0, 0.7:  # from nothing, and from the multipliers of some other problem
+        np.testing.assert_allclose(admm.solve(*problem, np.full(len(problem[1]), start)), optimum, atol=1e-4)
     # Given enough steps, ADMM gets there with no polishing.
     pull = rows.T @ admm.multipliers(*problem, 100_000)
     np.testing.assert_allclose((pull.clip(-l1, l1) - pull) / stiffness, optimum, atol=1e-4)

@@ -80,13 +80,18 @@ def multipliers(
 
 
 @kernel
-def solve(stiffness: np.ndarray, rows: np.ndarray, lower: np.ndarray, upper: np.ndarray, l1: np.ndarray) -> np.ndarray:
-    """The optimal c, for q = `stiffness` (n,) and A = `rows` (m, n). It always starts from zero.
+def solve(
+    stiffness: np.ndarray, rows: np.ndarray, lower: np.ndarray, upper: np.ndarray, l1: np.ndarray, y: np.ndarray
+) -> np.ndarray:
+    """The optimal c, for q = `stiffness` (n,) and A = `rows` (m, n).
 
     `lower`, `upper` and `l1` are finite and (n + m,), for the rows of K. The first n intervals are [0, 0]. Each of the
-    others is a point, or has a lower end that is never reached.
+    others is a point, or has a lower end that is never reached. `y` (m,) receives the multipliers of A's rows. If it
+    holds those of a similar problem in place of zeros, they spare the ADMM steps.
     """
-    count, y = len(stiffness), multipliers(stiffness, rows, lower, upper, l1, _STEPS)
+    count = len(stiffness)
+    if not y.any():
+        y[:] = multipliers(stiffness, rows, lower, upper, l1, _STEPS)
     limits = np.empty((len(rows), 2))
     for row in range(len(rows)):
         at = count + row

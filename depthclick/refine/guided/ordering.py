@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from depthclick.core.geometry import FULL_WEIGHT, Grid, window
+from depthclick.core.geometry import FULL_WEIGHT, Grid, Patch, window
 from depthclick.core.resolved import Shape
+from depthclick.parallel import CORES, in_bands
 from depthclick.refine.guided.canvas import add_mask, add_ramp, add_spot
 from depthclick.refine.guided.clicks import Clicks
 from depthclick.refine.guided.reporting import states_of
@@ -57,6 +59,12 @@ def _ramp(problem: Problem, solved: Outcome, k: int, margins: tuple[float, float
     return near + margins[0], max(far - margins[1], near + margins[0] + _SHORTEST_RAMP)
 
 
+def _add_masks(change: np.ndarray, moves: list[tuple[Patch, np.float32]], start: int, stop: int) -> None:
+    for mask, amount in moves:
+        left, top, *_ = mask.box
+        add_mask(change[start:stop], mask.values[max(start - top, 0) :], left, max(top - start, 0), amount)
+
+
 def _solve(clicks: Clicks, problem: Problem, log_depth: np.ndarray) -> tuple[Outcome, np.ndarray]:
     """The outcome, and its change of log depth on the grid.
 
@@ -67,9 +75,8 @@ def _solve(clicks: Clicks, problem: Problem, log_depth: np.ndarray) -> tuple[Out
 
     def draw(amounts: np.ndarray) -> None:
         masks, spots, _ = (amounts - drawn).reshape(3, -1) / FULL_WEIGHT
-        for end in np.flatnonzero(masks * ~problem.ramps).tolist():
-            mask = clicks.influences[end]
-            add_mask(change, mask.values, *mask.box[:2], np.float32(masks[end]))
+        moves = [(clicks.influences[end], np.float32(masks[end])) for end in np.flatnonzero(masks * ~problem.ramps)]
+        in_bands(len(change), partial(_add_masks, change, moves), least=len(change) // CORES or 1)
         for end in np.flatnonzero(spots).tolist():
             mask = clicks.influences[end]
             add_spot(change, mask.values, *mask.box[:2], spots[end], log_depth, problem.places[end : end + 1])

@@ -126,7 +126,9 @@ def _offer_pixels(problem: Problem, rows: list[int], l1: np.ndarray, scratch: np
 
 
 @kernel
-def _solved(problem: Problem, state: Outcome, rows: list[int], unknowns: np.ndarray, l1: np.ndarray) -> np.ndarray:
+def _solved(
+    problem: Problem, state: Outcome, rows: list[int], unknowns: np.ndarray, l1: np.ndarray, y: np.ndarray
+) -> np.ndarray:
     """The least change of `unknowns` that meets the first of `rows` exactly and keeps the others."""
     count, levels, scratch = len(unknowns), state.levels, np.zeros(len(state.levels))
     stiffness, matrix = np.ones(count), np.zeros((len(rows), count))
@@ -147,7 +149,7 @@ def _solved(problem: Problem, state: Outcome, rows: list[int], unknowns: np.ndar
         weights[column] = l1[unknowns[column]]
         # A large move has a large quadratic cost, which must not outbid the order of giving way.
         stiffness[column] = problem.stiffness[unknowns[column] % len(levels)] / max(1.0, 2 * abs(upper[count]))
-    return solve(stiffness, matrix, lower, upper, weights)
+    return solve(stiffness, matrix, lower, upper, weights, y[: len(rows)])
 
 
 @kernel
@@ -175,6 +177,7 @@ def _meet(problem: Problem, state: Outcome, own: int) -> None:
     """Meet one constraint. Earlier ones join its problem only once a solution would break them."""
     ends, known = len(problem.levels), 2 * own + 2
     l1, shifts, rows = np.full(3 * ends, -1.0), np.zeros(ends), [own]  # an unknown with a negative weight is fixed
+    multipliers = np.zeros(own + 1)
     for end in range(2 * own, known):
         _offer(problem, own, end, 0.0 if problem.movers[end] else _OTHER_END, l1, shifts)
         if not problem.ramps[end]:
@@ -182,7 +185,7 @@ def _meet(problem: Problem, state: Outcome, own: int) -> None:
     while True:
         _offer_pixels(problem, rows, l1, shifts)
         unknowns = np.nonzero(l1 >= 0)[0]
-        amounts = _solved(problem, state, rows, unknowns, l1)
+        amounts = _solved(problem, state, rows, unknowns, l1, multipliers)
         shifts[:] = 0
         for column in range(len(unknowns)):
             _add_effect(problem, unknowns[column], amounts[column], shifts, 0, ends if amounts[column] else 0)
