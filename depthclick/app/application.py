@@ -1,6 +1,7 @@
 """All of the window's logic, put together."""
 
 from collections.abc import Callable
+from importlib import import_module
 
 from depthclick.app.bases import Bases
 from depthclick.app.desktop import Desktop
@@ -14,6 +15,7 @@ from depthclick.app.session import Session
 from depthclick.app.shoot import Shoot
 from depthclick.app.shoot_export import ShootExport
 from depthclick.app.tools.toolbox import Toolbox
+from depthclick.app.worker import Lane
 
 
 class Application:
@@ -33,6 +35,7 @@ class Application:
         self.workers = self.session.worker, self.shoot_export.worker, self.shoot.loader, self.saving.autosave.disk
         self._leaving: Callable[[], object] | None = None
         self.downloads.worker.failed.connect(self.session.worker.failed.emit)
+        self.display.framed.connect(self._import_exports)
         for worker in self.workers:
             worker.settled.connect(self._leave_if_waiting)
 
@@ -50,6 +53,11 @@ class Application:
             f"The work on {', '.join(names)} could not be saved. Quit without it?", DISCARD
         ):
             self.saving.when_free(lambda _: close())
+
+    def _import_exports(self) -> None:
+        """After the first picture, and on the worker, or the export dialog would stall the window to do it."""
+        self.display.framed.disconnect(self._import_exports)
+        self.session.worker.submit(lambda _: import_module("depthclick.export.table"), lane=Lane.DIALOG)
 
     def _leave_if_waiting(self) -> None:
         close, self._leaving = self._leaving, None

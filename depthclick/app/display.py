@@ -108,6 +108,11 @@ class Display:
 
         self.worker.submit(work, show, lane=Lane.FRAME, label=UPDATING)
 
+    def put_off(self) -> None:
+        """A hand that is drawing is about to change the picture, so finishing this one would only be in its way."""
+        if self.pause.isActive():
+            self.pause.start(PAUSE_MS)
+
     def _reset(self) -> None:
         self.frame, self._photo = None, self.session.photo
         self.outlining.keep_only(None)

@@ -43,11 +43,15 @@ class Downloads:
 
     def _begin(self, at_hand: bool) -> None:
         self.display.networks_ready = at_hand
-        self._fetch()
+        if at_hand and self.session.worker.committed:  # importing the hub's client would hold up the first depth
+            self.session.worker.settled.connect(self._fetch)
+        else:
+            self._fetch()
         if not at_hand:
             self.worker.submit(_fetch_selection, self._selection_done, self._selection_done)
 
     def _fetch(self) -> None:
+        self.session.worker.settled.disconnect(self._fetch)
         self.worker.submit(_fetch_depth_model, self._depth_done)
 
     def _depth_done(self, answer: tuple[str, list[str]]) -> None:

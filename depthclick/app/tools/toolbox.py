@@ -212,6 +212,7 @@ class Toolbox:
         self.pointer = point if inside or gesture else None
         self.pointed.emit(point if inside else None)
         if gesture and point != gesture.path[-1]:
+            self.display.put_off()
             gesture.path[len(gesture.path) if self.tool.traces else 1 :] = [point]
             gesture.dragged |= self._apart(gesture.path[0], point)
             if gesture.grip and gesture.dragged:
