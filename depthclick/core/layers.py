@@ -204,4 +204,5 @@ def find_steps(inverse: np.ndarray, long_side: float) -> Steps | None:
     jump = _pooled(cv2.morphologyEx(inverse, cv2.MORPH_GRADIENT, _square(2)), cell, cv2.dilate)
     hard = cv2.dilate(jump, _square(3)) > _HARD * (near - far)
     near, far = _from_nearest(border, np.where(hard, top, near), np.where(hard, bottom, far))
+    near = cv2.morphologyEx(near, cv2.MORPH_CLOSE, _square(5))  # A lens would show each pit as a square speck.
     return Steps(cell, middle, near, far, weight, ramps.astype(np.float32))

@@ -65,7 +65,7 @@ def find_outlines(
     pause()
     if solid is not None:
         kept = cv2.resize(solid.astype(np.float32), steps.weight.shape[::-1], interpolation=cv2.INTER_AREA)
-        steps = steps._replace(weight=steps.weight * (1 - 2 * cv2.blur(kept, (3, 3))).clip(0))
+        steps = steps._replace(weight=steps.weight * (1 - 1.5 * cv2.blur(kept, (7, 7))).clip(0))
 
     pixels = photo.pixels[: height * reduction, : width * reduction]
     rgb = Photo(cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA), profile=photo.profile).srgb()
