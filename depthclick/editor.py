@@ -19,7 +19,7 @@ from depthclick.files.mattes import MatteCache
 from depthclick.nets.memory import Processor
 from depthclick.nets.tensors import choose_device
 from depthclick.refine.kinds import KINDS
-from depthclick.refine.refiners import Answer, Item, Refiner, refiner_named
+from depthclick.refine.refiners import Answer, Item, Refiner, refiner_of
 from depthclick.refine.views import Base
 from depthclick.select.encoding import encode
 from depthclick.select.resolving import Resolver, confidence_near
@@ -111,7 +111,7 @@ class Editor:
 
     def solve(self, document: Document) -> Document:
         """The document with its regions and its solution. A bad edit gets a failed state, and the rest go on."""
-        refiner = refiner_named(document.settings.refiner)
+        refiner = refiner_of(document.settings)
         steps = tuple(map(self._resolved, document.steps)) if refiner.needs_regions else document.steps
         for key in list(self._recent)[: -len(steps) - _SPARE]:
             del self._recent[key]

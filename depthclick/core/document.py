@@ -48,7 +48,7 @@ class Settings:
     """`model` and `quality` are as the user asked; `model` is "" for a base that no network estimated.
 
     `network` is the one that Detail edits use. `motion` is how far the nearest and the farthest slide apart in 3D
-    views, as a share of the longer side.
+    views, as a share of the longer side. `first_admm` keeps the paper's refiner on the weights that format 1 defines.
     """
 
     model: str = ""
@@ -56,6 +56,7 @@ class Settings:
     network: str = "auto"
     refiner: str = "auto"
     motion: float = 0.02
+    first_admm: bool = False
 
 
 @dataclass(frozen=True, eq=False)

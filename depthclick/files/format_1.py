@@ -74,4 +74,4 @@ def read(data: dict[str, Any], arrays: Arrays) -> tuple[Document, list[str]]:
     except DepthclickError as error:
         document = with_settings(document, {"refiner": settings.get("refiner", "auto"), "damaged": settings})
         notes.append(f"{error} The default lens is used.")
-    return document, notes
+    return document.with_settings(first_admm=document.settings.refiner == "paper"), notes

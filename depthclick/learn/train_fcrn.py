@@ -1,5 +1,8 @@
 """Training FCRN with the berHu loss, while a teacher shapes its encoder and labels photos that have no depth."""
 
+import math
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,8 +15,9 @@ from depthclick.learn.augment import Crop, zoomed
 from depthclick.learn.datasets import Frame, Loader, load_all, read_photos
 from depthclick.learn.folds import Fold, fold_weights
 from depthclick.learn.loop import Run, fit
-from depthclick.learn.losses import imitation_loss
+from depthclick.learn.losses import depth_loss, imitation_loss
 from depthclick.learn.metrics import describe, frame_errors
+from depthclick.learn.muon import Muon
 from depthclick.learn.teacher import Pupil, lessons
 from depthclick.nets.fcrn import ENCODER, FCRN, save_fcrn
 from depthclick.nets.tensors import fast_precision, normalised
@@ -22,6 +26,7 @@ from depthclick.sources.fcrn import run_fcrn
 SIZE = (288, 224)
 _GRID = SIZE[0] // 16, SIZE[1] // 16  # of the encoder's third stage
 _ZOOM = 1.45
+_SETTLING = 60  # batches
 
 Taught = tuple[Frame, np.ndarray]  # a picture with its depth, and the teacher's features for it
 
@@ -57,7 +62,7 @@ def _batch(
     for place in range(sum(counts)):
         if place < counts[0]:
             frame, features = rooms[rng.integers(len(rooms))]
-            view, crop = zoomed(frame, SIZE, rng, _ZOOM)
+            view, crop = zoomed(frame, SIZE, rng, _ZOOM ** rng.random())  # mostly wide, as photos will be
         else:
             frame, features = photos[rng.integers(len(photos))]
             crop = Crop.random(frame.depth.shape, SIZE, rng, _ZOOM)
@@ -75,6 +80,19 @@ def freeze_early_stages(model: FCRN) -> None:
         part.requires_grad_(False).eval()
 
 
+@torch.no_grad()
+def _settle_norms(model: FCRN, batches: Iterable[torch.Tensor]) -> None:
+    """Batch norms remember about ten batches, whose chance mix of rooms moves the scale. These get an even mean."""
+    freeze_early_stages(model.train())
+    norms = [layer for layer in model.modules() if isinstance(layer, torch.nn.BatchNorm2d)]
+    for count, pixels in enumerate(batches, 1):
+        for norm in norms:
+            norm.momentum = 1 / count
+        with fast_precision(pixels.device):
+            model(normalised(pixels))
+    model.eval()
+
+
 def _train_one(run: Run, name: str, model: FCRN, rooms: list[Taught], photos: list[Taught], held: list[Frame]) -> None:
     pupil, others = Pupil().to(run.device), run.batch // 2 if photos else 0
     counts = [run.batch - others, others]
@@ -86,17 +104,23 @@ def _train_one(run: Run, name: str, model: FCRN, rooms: list[Taught], photos: li
             stages = model.encoder(normalised(pixels))
             loss = 3 * pupil(stages, features.permute(0, 3, 1, 2))
             (room, photo), (measured, taught) = model.decode(stages[-1]).split(counts), truth.split(counts)
-        return loss + berhu(room, measured) + (imitation_loss(photo.log(), taught) if others else 0)
+        # berHu, in metres, cares little for edges and for what is near.
+        loss = loss + berhu(room, measured) + 2 * depth_loss(room.log(), measured, scale_weight=0.5)
+        return loss + imitation_loss(photo.log(), taught) if others else loss
 
     def validate() -> str:
         return describe([frame_errors(run_fcrn(model, frame.rgb, run.device), frame.depth) for frame in held])
 
     groups: list[dict[str, Any]] = [
-        {"params": list(model.encoder.encoder.stages[2:].parameters()), "lr": 1e-3, "weight_decay": 0.05},
-        {"params": [*model.decoder.parameters(), *pupil.parameters()], "lr": 2e-3, "weight_decay": 0.05},
+        {"params": list(model.encoder.encoder.stages[2:].parameters()), "lr": 5e-3, "weight_decay": 0.05},
+        {"params": [*model.decoder[:-1].parameters(), *pupil.parameters()], "lr": 2e-3, "weight_decay": 0.05},
+        # All of the last filter's inputs are positive, so at those rates each step would throw the scale off.
+        {"params": list(model.decoder[-1].parameters()), "lr": 3e-4, "weight_decay": 0},
     ]
     both = torch.nn.ModuleList([model, pupil])
-    fit(run, name, both, groups, loss_of, validate, draw=partial(_batch, rooms, photos, counts))
+    draw, rng = partial(_batch, rooms, photos, counts), np.random.default_rng(run.seed)
+    fit(run, name, both, groups, loss_of, validate, Muon, draw)
+    _settle_norms(model, (draw(rng)[0].to(run.device) for _ in range(min(run.steps, _SETTLING))))
 
 
 def train_fcrn(
@@ -124,5 +148,6 @@ def train_fcrn(
         model = FCRN(width)
         model.encoder.load_published(ENCODER)
         model.to(run.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        _train_one(run, weights.stem, model, learned, photos, held)
+        steps = math.ceil(run.steps * len(learned) / len(rooms))  # each sees its frames equally often
+        _train_one(replace(run, steps=steps), weights.stem, model, learned, photos, held)
         save_fcrn(weights, model, folds=len(folds))

@@ -47,7 +47,7 @@ class FCRN(nn.Module):
         self.width = width
         self.encoder = ResNet50()
         last = nn.Conv2d(width // 16, 1, 3, padding=1, padding_mode="replicate")
-        nn.init.zeros_(last.weight)
+        nn.init.constant_(last.weight, 0.012).data[:, ::2] *= -1  # half of the channels say nearer, and half farther
         self.decoder = nn.Sequential(
             nn.Conv2d(2048, width, 1, bias=False),
             nn.BatchNorm2d(width),

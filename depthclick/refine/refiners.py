@@ -1,12 +1,13 @@
 """The refiners, in one table. Each imports its solver only when it solves."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from depthclick.core.checks import Point
+from depthclick.core.document import Settings
 from depthclick.core.edits import Arrow, Edit, EditState
 from depthclick.core.resolved import Resolved
 from depthclick.core.solution import Solution
@@ -14,6 +15,7 @@ from depthclick.errors import DepthclickError
 from depthclick.refine.masks import anchor_masks, superpixel_masks
 from depthclick.refine.refined import Refined
 from depthclick.refine.views import Base
+from depthclick.resources import MODELS
 
 if TYPE_CHECKING:
     import torch
@@ -51,7 +53,9 @@ class Guided:
         return anchor_masks(list(arrows), base.grid)
 
 
+@dataclass(frozen=True)
 class Paper:
+    weights: str = "admm"  # in models/
     needs_regions = False
 
     def refusal(self, edit: Edit) -> str | None:
@@ -64,7 +68,8 @@ class Paper:
 
         arrows = {index: edit for index, edit, _ in items if isinstance(edit, Arrow)}
         masks = superpixel_masks(list(arrows.values()), base.grid, base.superpixels)
-        solution = Solution(correction=np.log(refine_paper(base.depth, masks, device) / base.depth))
+        depth = refine_paper(base.depth, masks, device, MODELS / f"{self.weights}.safetensors")
+        solution = Solution(correction=np.log(depth / base.depth))
         refined, held = Refined(base, solution), EditState("holds", "holds", moves="both")
         missed = replace(held, status="does not hold", message="does not hold after the paper's five steps")
         return solution, {
@@ -84,3 +89,8 @@ def refiner_named(name: str) -> Refiner:
     if name not in REFINERS:
         raise DepthclickError(f"Unknown refiner {name!r}: use {', '.join(REFINERS)}.")
     return REFINERS[name]
+
+
+def refiner_of(settings: Settings) -> Refiner:
+    refiner = refiner_named(settings.refiner)
+    return Paper("admm-format-1") if settings.first_admm and isinstance(refiner, Paper) else refiner
