@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
@@ -55,7 +56,7 @@ class Guided:
 
 @dataclass(frozen=True)
 class Paper:
-    weights: str = "admm"  # in models/
+    weights: Path | None = None  # in place of the current ones
     needs_regions = False
 
     def refusal(self, edit: Edit) -> str | None:
@@ -68,7 +69,7 @@ class Paper:
 
         arrows = {index: edit for index, edit, _ in items if isinstance(edit, Arrow)}
         masks = superpixel_masks(list(arrows.values()), base.grid, base.superpixels)
-        depth = refine_paper(base.depth, masks, device, MODELS / f"{self.weights}.safetensors")
+        depth = refine_paper(base.depth, masks, device, self.weights)
         solution = Solution(correction=np.log(depth / base.depth))
         refined, held = Refined(base, solution), EditState("holds", "holds", moves="both")
         missed = replace(held, status="does not hold", message="does not hold after the paper's five steps")
@@ -81,7 +82,7 @@ class Paper:
         return np.sign(superpixel_masks(list(arrows), base.grid, base.superpixels).sum(0)).astype(np.int8)
 
 
-_GUIDED = Guided()
+_GUIDED, _FIRST_PAPER = Guided(), Paper(MODELS / "admm-format-1.safetensors")
 REFINERS: dict[str, Refiner] = {"auto": _GUIDED, "guided": _GUIDED, "paper": Paper()}
 
 
@@ -93,4 +94,4 @@ def refiner_named(name: str) -> Refiner:
 
 def refiner_of(settings: Settings) -> Refiner:
     refiner = refiner_named(settings.refiner)
-    return Paper("admm-format-1") if settings.first_admm and isinstance(refiner, Paper) else refiner
+    return _FIRST_PAPER if settings.first_admm and isinstance(refiner, Paper) else refiner
