@@ -23,16 +23,19 @@ def _fingerprint(value: object) -> str:
     return repr(value if isinstance(value, Number) else getattr(value, "_fields", None))
 
 
-def compiler(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+def compiler(*, allocates: bool = True, **options: Any) -> Callable[[Callable[..., Any]], Any]:
     """A decorator like `njit(nogil=True, cache=True, **options)`.
 
     numba checks only a kernel's own file, yet builds in the constants and kernels that the file imports by name.
     It names the cache after the function, so a digest of those goes into the function's name.
+
+    A kernel that never `allocates` an array need not count references to those it is given or slices. The counts are
+    atomic, and take half of the time of kernels that call each other often.
     """
 
     def decorate(function: Callable[..., Any]) -> Any:
         used = sorted((name, _fingerprint(value)) for name, value in function.__globals__.items() if name[:2] != "__")
         function.__qualname__ += "_" + hashlib.sha256(repr(used).encode()).hexdigest()[:8]
-        return njit(nogil=True, cache=True, **options)(function)
+        return njit(nogil=True, cache=True, _nrt=allocates, **options)(function)
 
     return decorate

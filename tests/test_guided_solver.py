@@ -1,10 +1,13 @@
 """The guided refiner's kernels, against OSQP and against plain NumPy."""
 
+import itertools
+
 import numpy as np
 import osqp
 import pytest
 from scipy import sparse
 
+from depthclick.core.geometry import FULL_WEIGHT, Patch
 from depthclick.refine.guided import admm, canvas, sweep
 
 HARD = 1e9
@@ -54,8 +57,9 @@ def test_the_canvas_kernels_match_numpy():
     expected = 1e-4 * mask + 2e-4 * mask * spot
     expected += 0.5 * ((levels + expected - 0.1) / 0.2).clip(0, 1)
     ours = np.zeros_like(levels)
-    canvas.add_mask(ours, values, 7, 4, np.float32(1e-4))
-    canvas.add_spot(ours, values, 7, 4, 2e-4, levels, np.array([[12, 9, 0.1, 8]]))
+    masks, moves = canvas.Masks([Patch((7, 4, 32, 24), np.asfortranarray(values))]), np.array([[1e-4], [2e-4], [9]])
+    for band in itertools.pairwise((0, 3, 10, 26, 30)):
+        canvas.add_moves(ours, masks.table, moves * FULL_WEIGHT, levels, np.array([[12, 9, 0.1, 8]]), *band)
     canvas.add_ramp(ours, levels, *np.float32([0.1, 0.3, 0.5]))
     np.testing.assert_allclose(ours, expected, atol=1e-5)
 

@@ -82,7 +82,8 @@ class Window(QMainWindow):
     def _retitle(self) -> None:
         name = self.session.name.replace("[*]", "[*][*]")  # Qt's mark for unsaved work, doubled, is plain text
         self.setWindowTitle(f"{name}[*] – depthclick" if name else "depthclick[*]")
-        self.setWindowModified(self.session.unsaved)
+        if self.isWindowModified() != self.session.unsaved:  # Qt would tell the desktop again at each step of a drag
+            self.setWindowModified(self.session.unsaved)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         """Holding B shows the picture before the work, whichever control has the focus."""

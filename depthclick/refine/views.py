@@ -26,7 +26,7 @@ _last_guide: WeakKeyDictionary[Photo, tuple[tuple[Size, Region], np.ndarray]] = 
 def _nearest(values: np.ndarray, covers: Region, size: Size, region: Region) -> np.ndarray:
     if covers == region and size == values.shape[::-1]:
         return values.copy()
-    for axis in (1, 0):
+    for axis in (0, 1) if size[1] > len(values) else (1, 0):  # columns are slow to take, so from the fewer rows
         centres = region[axis] + (np.arange(size[axis]) + 0.5) * box_size(region)[axis] / size[axis]
         indices = (centres - covers[axis]) * values.shape[1 - axis] / box_size(covers)[axis]
         values = values.take(indices.astype(np.intp), 1 - axis, mode="clip")

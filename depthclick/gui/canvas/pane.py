@@ -73,7 +73,7 @@ class Pane(pg.GraphicsView):
         self.wipe = Wipe(view)
         self._pointer = QPointF()
         self._keyboard = self._space = self._wiping = False
-        self._soon = QTimer(self, singleShot=True, interval=40)
+        self._soon = QTimer(self, singleShot=True, interval=80)
         self._soon.timeout.connect(self.redraw)
         self._panning: QPointF | None = None
         self._box = pg.ViewBox(invertY=True, enableMouse=False, enableMenu=False, defaultPadding=0)

@@ -58,8 +58,9 @@ class Inspector(QWidget):
         self.waiting.timeout.connect(self._arrange)
         for row in self._rows:
             self._form.addRow(*row)  # type: ignore[arg-type]
-        for signal in (session.opened, session.changed, session.selected, self.display.framed):
+        for signal in (session.opened, session.selected, self.display.framed):
             signal.connect(self._refresh)
+        session.changed.connect(self._follow)
         self._refresh()
 
     def _slider(self, name: str, span: tuple[float, float], words: str, changed: Callable[[float], object]) -> Slider:
@@ -76,6 +77,10 @@ class Inspector(QWidget):
         assert insert is not None and not isinstance(insert, Edit)
         if (colour := QColorDialog.getColor(QColor(*insert.colour), self)).isValid():
             self.session.change_item(colour=(colour.red(), colour.green(), colour.blue()))
+
+    def _follow(self) -> None:
+        if not self.session.in_gesture:  # a drag has several changes for each frame
+            self._refresh()
 
     def _refresh(self) -> None:
         session, frame, shown = self.session, self.display.frame, set()

@@ -3,10 +3,12 @@
 import math
 from weakref import WeakKeyDictionary
 
+import cv2
 import numpy as np
 
 from depthclick.core.geometry import FULL_WEIGHT, Patch, Pixel
 from depthclick.core.resolved import SIDES, Ends
+from depthclick.refine.guided.canvas import Masks
 from depthclick.refine.guided.cycles import contradictions
 from depthclick.refine.guided.work import Items, Work
 
@@ -34,8 +36,8 @@ def _raised(mask: Patch, power: float) -> Patch:
     if power == 1:
         return mask
     if (raised := _last_raised.get(mask)) is None or raised[0] != power:
-        table = np.rint(np.linspace(0, 1, FULL_WEIGHT + 1) ** power * FULL_WEIGHT).astype(np.uint16)
-        raised = _last_raised[mask] = power, Patch(mask.box, table.take(mask.values))
+        weights = cv2.pow(mask.values * np.float32(1 / FULL_WEIGHT), power)
+        raised = _last_raised[mask] = power, Patch.of_weights(weights, mask.box[:2])
     return raised[1]
 
 
@@ -50,6 +52,7 @@ class Clicks:
         self.at = self.cells[:, 1], self.cells[:, 0]  # indexes a map on the grid
         self.ends: list[Ends] = [ends for *_, ends in items]
         self.influences = _influences(self.ends)
+        self.masks = Masks(self.influences)
         self.weights = np.array([influence.at(self.cells) for influence in self.influences], np.float32)
         self.levels = np.array([base.log_at(pixel) for pixel in self.pixels])
         self.movers = np.array([side in SIDES[ends.moves] for ends in self.ends for side in (0, 1)])

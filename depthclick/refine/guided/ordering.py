@@ -6,13 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from depthclick.core.geometry import FULL_WEIGHT, Grid, Patch, window
+from depthclick.core.geometry import Grid, Patch, window
 from depthclick.core.resolved import Shape
-from depthclick.parallel import CORES, in_bands
-from depthclick.refine.guided.canvas import add_mask, add_ramp, add_spot
+from depthclick.parallel import in_bands
+from depthclick.refine.guided.canvas import Masks, add_moves, add_ramp
 from depthclick.refine.guided.clicks import Clicks
 from depthclick.refine.guided.reporting import states_of
-from depthclick.refine.guided.sweep import CHOOSE, MET, Outcome, Problem, sweep, wanted_gap
+from depthclick.refine.guided.sweep import CHOOSE, MASK, MET, Outcome, Problem, sweep, wanted_gap
 from depthclick.refine.guided.work import Items, Work, check_span
 
 _SHORTEST_RAMP = 0.05  # log depth
@@ -59,12 +59,6 @@ def _ramp(problem: Problem, solved: Outcome, k: int, margins: tuple[float, float
     return near + margins[0], max(far - margins[1], near + margins[0] + _SHORTEST_RAMP)
 
 
-def _add_masks(change: np.ndarray, moves: list[tuple[Patch, np.float32]], start: int, stop: int) -> None:
-    for mask, amount in moves:
-        left, top, *_ = mask.box
-        add_mask(change[start:stop], mask.values[max(start - top, 0) :], left, max(top - start, 0), amount)
-
-
 def _solve(clicks: Clicks, problem: Problem, log_depth: np.ndarray) -> tuple[Outcome, np.ndarray]:
     """The outcome, and its change of log depth on the grid.
 
@@ -74,12 +68,9 @@ def _solve(clicks: Clicks, problem: Problem, log_depth: np.ndarray) -> tuple[Out
     drawn = np.zeros_like(solved.amounts)
 
     def draw(amounts: np.ndarray) -> None:
-        masks, spots, _ = (amounts - drawn).reshape(3, -1) / FULL_WEIGHT
-        moves = [(clicks.influences[end], np.float32(masks[end])) for end in np.flatnonzero(masks * ~problem.ramps)]
-        in_bands(len(change), partial(_add_masks, change, moves), least=len(change) // CORES or 1)
-        for end in np.flatnonzero(spots).tolist():
-            mask = clicks.influences[end]
-            add_spot(change, mask.values, *mask.box[:2], spots[end], log_depth, problem.places[end : end + 1])
+        moves = (amounts - drawn).reshape(3, -1)
+        moves[MASK, problem.ramps] = 0
+        in_bands(len(change), partial(add_moves, change, clicks.masks.table, moves, log_depth, problem.places))
         drawn[:] = amounts
 
     for k, ends in enumerate(clicks.ends):
@@ -149,6 +140,6 @@ def compile_kernels() -> None:
     problem = Problem(weights, ones, places, np.arange(2), flags, ~flags, ones, flags[:1], ones[:1], np.ones((1, 4)))
     sweep(problem, Outcome.before(problem), 0, 1)
     wanted_gap(problem, Outcome.before(problem), 0)
-    add_mask(canvas, whole, 0, 0, one)
-    add_spot(canvas, whole, 0, 0, 1.0, canvas, places[:1])
+    masks = Masks([Patch((0, 0, 1, 1), whole)])
+    add_moves(canvas, masks.table, np.ones((3, 1)), canvas, places, 0, 1)
     add_ramp(canvas, canvas, -one, one, one)

@@ -15,10 +15,11 @@ _ENDLESS = 1e30  # fastmath has no infinity
 # unknowns that move, and a mask's faint fringe from serving as a lever.
 _COMPLIANCE = 1e-8
 
-kernel = compiler(fastmath=True)
+kernel = compiler(fastmath=True, error_model="numpy")
+leaf = compiler(fastmath=True, error_model="numpy", allocates=False)
 
 
-@kernel
+@leaf
 def invert(matrix: np.ndarray) -> None:
     """In place, by Gauss-Jordan elimination, which needs no pivoting on a positive definite matrix."""
     for i in range(len(matrix)):
@@ -37,11 +38,15 @@ def _newton(
     stiffness: np.ndarray, rows: np.ndarray, c: np.ndarray, misses: np.ndarray, free: np.ndarray, out: np.ndarray
 ) -> None:
     """The change of the `free` multipliers that would leave their rows no miss, if the same unknowns moved."""
-    hessian = np.zeros((len(free), len(free)))
+    hessian, column = np.zeros((len(free), len(free))), np.empty(len(free))
     for i in range(len(c)):
-        for a in range(len(free) if c[i] else 0):
-            for b in range(len(free) if rows[free[a], i] else 0):
-                hessian[a, b] += rows[free[a], i] * rows[free[b], i] / stiffness[i]
+        if c[i]:
+            for a in range(len(free)):
+                column[a] = rows[free[a], i]
+            for a in range(len(free)):
+                scale = column[a] / stiffness[i]
+                for b in range(len(free) if scale else 0):
+                    hessian[a, b] += scale * column[b]
     for a in range(len(free)):
         hessian[a, a] += _COMPLIANCE
     invert(hessian)
@@ -51,7 +56,7 @@ def _newton(
             out[a] += hessian[a, b] * misses[free[b]]
 
 
-@kernel
+@leaf
 def _line_search(
     stiffness: np.ndarray,
     l1: np.ndarray,

@@ -28,7 +28,7 @@ _IN_ORDER = 0.02  # log depth, as are the next two
 _GAINED = 0.1  # where reshaping a subject separates the ends by this much, it was what the arrow asked for
 _FURTHEST = 3.0  # once ends have drifted this far, chosen steps shrink, so that hundreds of them fit in a map
 
-kernel, fast = compiler(), compiler(fastmath=True)
+kernel, leaf = compiler(), compiler(fastmath=True, error_model="numpy", allocates=False)
 
 
 class Problem(NamedTuple):
@@ -63,32 +63,32 @@ class Outcome(NamedTuple):
         return Outcome(np.zeros(3 * ends), problem.levels.copy(), *flags, found, wanted, kept, np.full(count, -1))
 
 
-@compiler(fastmath=True, inline="always")
-def spot(places: np.ndarray, end: int, x: float, y: float, level: float) -> float:
-    """The weight of an end's spot at a cell, which fades with distance and with the difference in depth."""
-    across = 1 - ((x - places[end, 0]) ** 2 + (y - places[end, 1]) ** 2) / places[end, 3] ** 2
-    deep = 1 - ((level - places[end, 2]) / _SPOT_DEPTH) ** 2
+@leaf
+def spot(place: np.ndarray, x: float, y: float, level: float) -> float:
+    """The weight of the spot at a `place` at a cell, which fades with distance and with the difference in depth."""
+    across = 1 - ((x - place[0]) ** 2 + (y - place[1]) ** 2) / place[3] ** 2
+    deep = 1 - ((level - place[2]) / _SPOT_DEPTH) ** 2
     return float((max(across, 0.0) * max(deep, 0.0)) ** 2)
 
 
-@fast
+@leaf
 def _add_effect(problem: Problem, unknown: int, amount: float, shifts: np.ndarray, first: int, last: int) -> None:
     """Add what an unknown does at the ends from `first` up to `last` to `shifts`."""
     kind, end = divmod(unknown, len(problem.levels))
     weights, places, pixels = problem.weights[end], problem.places, problem.pixels
     if kind == MASK:
-        for at in range(first, last):
+        for at in range(np.uint64(first), np.uint64(last)):  # a signed index would keep the loop from being vectorised
             shifts[at] += amount * weights[at]
     elif kind == SPOT:
         for at in range(first, last):
             if weights[at]:
-                shifts[at] += amount * weights[at] * spot(places, end, places[at, 0], places[at, 1], places[at, 2])
+                shifts[at] += amount * weights[at] * spot(places[end], places[at, 0], places[at, 1], places[at, 2])
     else:
         for at in range(first, last):
             shifts[at] += amount * (pixels[at] == pixels[end])
 
 
-@kernel
+@leaf
 def _follower_weight(problem: Problem, end: int, known: int) -> float:
     """The L1 weight of moving an earlier end's mask, among the first `known` ends."""
     weight, weights = _FOLLOWER if problem.movers[end] else _OTHER_END, problem.weights
@@ -100,7 +100,7 @@ def _follower_weight(problem: Problem, end: int, known: int) -> float:
     return weight
 
 
-@kernel
+@leaf
 def _offer(problem: Problem, own: int, unknown: int, weight: float, l1: np.ndarray, scratch: np.ndarray) -> None:
     """Let an unknown move for constraint `own`, unless that would move the target of a Same depth."""
     target = 2 * own + 1
@@ -187,8 +187,8 @@ def _meet(problem: Problem, state: Outcome, own: int) -> None:
         unknowns = np.nonzero(l1 >= 0)[0]
         amounts = _solved(problem, state, rows, unknowns, l1, multipliers)
         shifts[:] = 0
-        for column in range(len(unknowns)):
-            _add_effect(problem, unknowns[column], amounts[column], shifts, 0, ends if amounts[column] else 0)
+        for column in np.nonzero(amounts)[0]:
+            _add_effect(problem, unknowns[column], amounts[column], shifts, 0, ends)
         count = len(rows)
         _add_broken(problem, state, shifts, rows)
         if len(rows) == count:
@@ -208,14 +208,15 @@ def _meet(problem: Problem, state: Outcome, own: int) -> None:
                 state.moved[unknown] = True
     for end in range(ends):
         state.levels[end] += shifts[end]
-        state.touched[end // 2] |= end < known and shifts[end] != 0
+    for row in range(own + 1):
+        state.touched[row] |= (shifts[2 * row] != 0) | (shifts[2 * row + 1] != 0)
     reached = state.levels[known - 1] - state.levels[known - 2]
     if len(rows) > 1 and (local or abs(reached - state.wanted[own]) > MET):
         state.blockers[own] = rows[1]
     state.kept[own] = min(reached, state.wanted[own])
 
 
-@kernel
+@leaf
 def wanted_gap(problem: Problem, state: Outcome, own: int) -> float:
     """The gap that a constraint asks for when its turn has come."""
     if problem.gaps[own] != CHOOSE:
