@@ -63,7 +63,8 @@ def main() -> None:
             lenses = [Lens(focus, radius * per_radius, **controls) for radius in np.linspace(35, 70, 30)]
             preview.render(lenses[-1])
             rates.append(len(lenses) / sum(timeit.timeit(partial(preview.render, lens), number=1) for lens in lenses))
-        seconds = min(timeit.repeat(prepare, number=1, repeat=3))
+        edit = partial(np.multiply, depths[:1], 1.01, out=depths[:1])  # or all of the outlines would be remembered
+        seconds = min(timeit.repeat(prepare, edit, number=1, repeat=3))
         print(f"{name:>43} | {1000 * seconds:10.0f} | {rates[0]:15.1f} | {rates[1]:25.1f}")
 
 

@@ -32,10 +32,11 @@ def compiler(*, allocates: bool = True, **options: Any) -> Callable[[Callable[..
     A kernel that never `allocates` an array need not count references to those it is given or slices. The counts are
     atomic, and take half of the time of kernels that call each other often.
     """
+    options["_nrt"] = allocates
 
     def decorate(function: Callable[..., Any]) -> Any:
         used = sorted((name, _fingerprint(value)) for name, value in function.__globals__.items() if name[:2] != "__")
         function.__qualname__ += "_" + hashlib.sha256(repr(used).encode()).hexdigest()[:8]
-        return njit(nogil=True, cache=True, _nrt=allocates, **options)(function)
+        return njit(nogil=True, cache=True, **options)(function)
 
     return decorate

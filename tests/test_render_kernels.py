@@ -100,7 +100,7 @@ def test_blurring_and_compositing(levels, level, controls):
     layers = plan(Lens(1 / 0.6, 20, **controls), 1, (0.01, 1))[level]
     before, behind = np.random.default_rng(1).uniform(0, 0.4, (2, 4, *levels[2].shape[1:])).astype(np.float32)
     band = np.empty((5, TILE, cells.shape[2]), np.float32)
-    lens_blur.composite(cells, hidden, layers, before, behind, 0, band)
+    lens_blur.composite(cells, hidden, layers, before, behind, 0, 0, band)
     expected = plain_composite(cells, hidden, layers, before, behind)
     assert len(layers.ramps) > 3
     np.testing.assert_allclose(band[:4, : cells.shape[1]], expected, atol=2e-3)

@@ -17,12 +17,13 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from depthclick.render.lens_layers import RUN, TILE, Layers
-from depthclick.render.lens_pyramid import COLOURS, FRONT_INVERSE, SHARE, add_product, kernel
+from depthclick.render.lens_pyramid import COLOURS, FRONT_INVERSE, SHARE, add_product, kernel, leaf
 
 _0: Any = np.float32(0)
 _1: Any = np.float32(1)
 _HIDDEN = np.float32(0.4)  # The weight of a guess at what is hidden, against 1 for what the photo shows.
 _AREA = TILE * TILE
+_LINE = 16  # Floats in a cache line.
 
 
 @intrinsic
@@ -51,12 +52,30 @@ def _sum_taps(_: Any, source: Any, offsets: Any, weights: Any, out: Any) -> Any:
     return types.void(source, offsets, weights, out), build
 
 
-@kernel
+@intrinsic
+def _prefetch(_: Any, row: Any, index: Any) -> Any:
+    """Ask for the memory at `row[index]`, which may lie past its end, ahead of its use."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        start = context.make_array(signature.args[0])(context, builder, values[0]).data
+        address, flag = builder.bitcast(builder.gep(start, [values[1]]), cgutils.voidptr_t), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+        reading, second_level, data = flag(0), flag(2), flag(1)
+        call = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(call, [address, reading, second_level, data])
+
+    return types.void(row, index), build
+
+
+@leaf
 def _blur(
     source: np.ndarray, side: int, offsets: np.ndarray, weights: np.ndarray, first: int, last: int, out: np.ndarray
 ) -> None:
     """Convolve rows `first` to `last` of the tile in the first half of `source`. The second is room for its runs."""
-    if offsets.max() >= side * side:
+    farthest = 0
+    for tap in range(len(offsets)):
+        farthest = max(farthest, offsets[tap])
+    if farthest >= side * side:
         cells, runs = source[first * side :], source[(side + first) * side :]
         for i in range((last - first + side - TILE) * side - RUN + 1):
             total = _0
@@ -67,7 +86,7 @@ def _blur(
         _sum_taps(source[y * side :], offsets, weights, out[(y - first) * TILE :])  # type: ignore[call-arg]
 
 
-@kernel
+@leaf
 def _rows_in_use(tile: np.ndarray, side: int) -> tuple[int, int]:
     """The start and stop of the rows where the flat tile holds anything."""
     start, stop = side, 0
@@ -90,13 +109,15 @@ def _extremes(tile: np.ndarray) -> tuple[Any, Any]:
     return np.int32(least).view(np.float32), np.int32(most).view(np.float32)
 
 
-@kernel
+@leaf
 def _cut(plane: np.ndarray, top: int, left: int, side: int, tile: np.ndarray) -> None:
     """Copy a square of `plane` to the flat `tile`, repeating the plane's border outside it."""
     height, width = plane.shape
     first, last = max(0, -left), min(side, width - left)
     for y in range(side):
         source, row = plane[min(max(top + y, 0), height - 1), left + first :], tile[y * side + first :]
+        for x in range(side, side + TILE, _LINE):  # The next tile's rows lie too far apart for the CPU to foresee.
+            _prefetch(source, x)  # type: ignore[call-arg]
         for x in range(last - first):
             row[x] = source[x]
         for x in range(first):
@@ -124,7 +145,7 @@ def _ramp(inverse: float, start: float, slope: float) -> float:
     return min(max((start - inverse) * slope, _0), _1)
 
 
-@kernel
+@leaf
 def _weigh(shares: np.ndarray, inverse: np.ndarray, ramps: np.ndarray, out: np.ndarray, valid: np.ndarray) -> None:
     """The part of `shares` that is in a layer. The part that is at or behind it is added to `valid`."""
     start, slope, next_start, next_slope = ramps[0, 0], ramps[0, 1], ramps[1, 0], ramps[1, 1]
@@ -134,7 +155,7 @@ def _weigh(shares: np.ndarray, inverse: np.ndarray, ramps: np.ndarray, out: np.n
         valid[i] += share * here
 
 
-@kernel
+@leaf
 def _reveal(fronts: np.ndarray, shares: np.ndarray, start: float, slope: float, out: np.ndarray) -> None:
     """The weight of the hidden samples: none unless the front is blurred and wholly nearer than the layer."""
     for i in range(len(out)):
@@ -161,7 +182,7 @@ def _add_doubled(coarse: np.ndarray, top: int, left: int, clear: np.ndarray, til
                 row[x] += through[x] * (most * own[x] + least * other[x])
 
 
-@kernel
+@leaf
 def _update_clear(opacity: np.ndarray, clear: np.ndarray) -> tuple[int, int]:
     """Set how much still shows through, and give the rows where anything does."""
     for i in range(_AREA):
@@ -169,7 +190,7 @@ def _update_clear(opacity: np.ndarray, clear: np.ndarray) -> tuple[int, int]:
     return _rows_in_use(clear, TILE)
 
 
-@kernel
+@leaf
 def _mix(weights: np.ndarray, samples: np.ndarray, channel: int, part: slice, out: np.ndarray) -> None:
     """The weighted sum of a channel of the two or three samples."""
     front, back, total = weights[0][part], weights[1][part], out[part]
@@ -180,7 +201,7 @@ def _mix(weights: np.ndarray, samples: np.ndarray, channel: int, part: slice, ou
         add_product(weights[2][part], samples[2, channel][part], total)
 
 
-@kernel
+@leaf
 def _glow_as_gain(sample: np.ndarray, glow: np.ndarray) -> None:
     """Divide the glow by the sample's brightness, so that it can scale the colour and keep its hue."""
     red, green, blue = sample[0], sample[1], sample[2]
@@ -188,25 +209,32 @@ def _glow_as_gain(sample: np.ndarray, glow: np.ndarray) -> None:
         glow[i] /= max(red[i], green[i], blue[i], np.float32(1e-3))
 
 
-@kernel
+@leaf
 def _brighten(gain: np.ndarray, boost: float, shares: np.ndarray) -> None:
     for i in range(len(shares)):
         shares[i] *= _1 + boost * gain[i]
 
 
 @kernel
-def _load(cells: np.ndarray, hidden: np.ndarray, channel: int, top: int, left: int, side: int, out: np.ndarray) -> None:
-    """Cut a channel of each of the two or three samples in `out`. The one after the last is the inverse depth."""
-    channels = (len(cells) - COLOURS) // 2
-    for sample in range(len(out)):
-        tile = out[sample, channel]
-        if sample < 2:
-            plane = COLOURS + sample * channels + channel if channel < channels else FRONT_INVERSE + sample
-            _cut(cells[plane], top, left, side, tile)
-        elif hidden.shape[1:] == cells.shape[1:]:
-            _cut(hidden[channel], top, left, side, tile)
-        else:
-            _cut_doubled(hidden[channel], top, left, side, tile)
+def _load(
+    cells: np.ndarray, hidden: np.ndarray, channel: int, square: tuple[int, int, int], divided: bool, out: np.ndarray
+) -> None:
+    """Cut a channel of each of the two or three samples in `out`. The one after the last is the inverse depth.
+
+    `square` is the top, left and side. Unless some of its cells are `divided`, their back samples need not be read.
+    """
+    channels, front, back = (len(cells) - COLOURS) // 2, out[0, channel], out[1, channel]
+    plane = COLOURS + channel if channel < channels else FRONT_INVERSE
+    _cut(cells[plane], *square, front)
+    if divided:
+        _cut(cells[plane + (channels if channel < channels else 1)], *square, back)
+    else:
+        for i in range(len(front)):
+            back[i] = front[i]
+    if len(out) > 2 and hidden.shape[1:] == cells.shape[1:]:
+        _cut(hidden[channel], *square, out[2, channel])
+    elif len(out) > 2:
+        _cut_doubled(hidden[channel], *square, out[2, channel])
 
 
 @kernel
@@ -217,12 +245,13 @@ def composite(
     before: np.ndarray,
     behind: np.ndarray,
     top: int,
+    start: int,
     out: np.ndarray,
 ) -> None:
-    """Composite `before`, the layers and `behind` for the TILE rows of a level from `top`.
+    """Composite `before`, the layers and `behind` for a block of a level, from row `top` and column `start`.
 
     `before` and `behind` are results of the next coarser level. They and `hidden` may be empty. `out` is
-    (planes, TILE, width) and gets premultiplied RGB(A), then its opacity, then how much of that is left sharp.
+    (planes, TILE, columns) and gets premultiplied RGB(A), then its opacity, then how much of that is left sharp.
     """
     ramps, boosts, ends, offsets, weights, reach = layers
     side, channels, colours = TILE + 2 * reach, (len(cells) - COLOURS) // 2, len(out) - 2
@@ -236,7 +265,7 @@ def composite(
     for sample in range(3):
         samples[sample, ones].fill(1)
 
-    for left in range(0, cells.shape[2], TILE):
+    for left in range(start, start + out.shape[2], TILE):
         light.fill(0)
         clear.fill(1)
         open_rows, y, x = (0, TILE), top - reach, left - reach
@@ -246,7 +275,7 @@ def composite(
         _cut(cells[FRONT_INVERSE], y, x, side, fronts)
         most = _extremes(fronts)[1]
         kinds = 3 if hidden.size and len(ramps) and _ramp(most, ramps[-1, 2, 0], ramps[-1, 2, 1]) < 1 else 2
-        _load(cells, hidden, inverse, y, x, side, samples[:kinds])
+        _load(cells, hidden, inverse, (y, x, side), True, samples[:kinds])
         least = min(_extremes(samples[1, inverse])[0], _extremes(samples[kinds - 1, inverse])[0])
         is_loaded, glows = False, False
         for layer in range(len(ramps)):
@@ -258,8 +287,9 @@ def composite(
                 _cut(cells[SHARE], y, x, side, front)
                 for i in range(count):
                     back[i] = _1 - front[i]
+                divided = _extremes(back)[1] > 0
                 for channel in range(channels if boosts.max() > 0 else colours):
-                    _load(cells, hidden, channel, y, x, side, samples[:kinds])
+                    _load(cells, hidden, channel, (y, x, side), divided, samples[:kinds])
                 for sample in range(kinds if boosts.max() > 0 else 0):
                     if _extremes(samples[sample, colours])[1] > 0:
                         glows = True
@@ -272,8 +302,8 @@ def composite(
             for sample in range(len(parts)):
                 _weigh(shares[sample], samples[sample, inverse], ramp, parts[sample], valid)
             _mix(parts, samples, ones, slice(0, count), source)
-            start, stop = _rows_in_use(source, side)
-            first, last = max(start - 2 * reach, open_rows[0]), min(stop, open_rows[1])
+            used = _rows_in_use(source, side)
+            first, last = max(used[0] - 2 * reach, open_rows[0]), min(used[1], open_rows[1])
             if first >= last:
                 continue
 
@@ -297,10 +327,10 @@ def composite(
             open_rows = _update_clear(opacity, clear)
         if behind.size and open_rows[1]:
             _add_doubled(behind, top, left, clear, light)
-        _paste(light, left, out)
+        _paste(light, left - start, out)
 
 
-@kernel
+@leaf
 def _paste(tile: np.ndarray, left: int, out: np.ndarray) -> None:
     for plane in range(len(out)):
         for y in range(TILE):
@@ -310,7 +340,7 @@ def _paste(tile: np.ndarray, left: int, out: np.ndarray) -> None:
 
 
 @kernel
-def finish(band: np.ndarray, cells: np.ndarray, top: int, rgba: np.ndarray) -> None:
+def finish(band: np.ndarray, cells: np.ndarray, top: int, left: int, rgba: np.ndarray) -> None:
     """Turn `composite`'s full-size rows into RGBA. Dividing by the opacity closes whatever gaps are left."""
     colours, width = len(band) - 2, band.shape[2]
     for y in range(len(rgba)):
@@ -325,4 +355,4 @@ def finish(band: np.ndarray, cells: np.ndarray, top: int, rgba: np.ndarray) -> N
         for x in range(width if gaps else 0):
             if opacity[x] < np.float32(1e-4):  # A speck that no level took for its own stays as it was.
                 for colour in range(4):
-                    rgba[y, x, colour] = cells[COLOURS + colour, top + y, x] if colour < colours else _1
+                    rgba[y, x, colour] = cells[COLOURS + colour, top + y, left + x] if colour < colours else _1

@@ -16,7 +16,8 @@ from depthclick.parallel import in_bands
 SHARE, FRONT_INVERSE, BACK_INVERSE, COLOURS = range(4)
 
 # Not "arcp": with approximate division, pixels in focus would not come back exactly.
-kernel = compiler(fastmath={"nnan", "ninf", "nsz", "contract", "reassoc"}, error_model="numpy")
+_compiler = partial(compiler, fastmath={"nnan", "ninf", "nsz", "contract", "reassoc"}, error_model="numpy")
+kernel, leaf = _compiler(), _compiler(allocates=False)
 
 _0, _1 = np.float32(0), np.float32(1)
 _GUESS = 0.05  # The weight of a coarser guess, against 1 for what the photo shows nearby.
@@ -49,13 +50,13 @@ def _gap(level: int, long_side: float) -> Any:
     return np.float32(1 + max(0.02, 6 * 2**level / max(long_side, 512)))
 
 
-@kernel
+@leaf
 def add_product(first: np.ndarray, second: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(first)):
         out[i] += first[i] * second[i]
 
 
-@kernel
+@leaf
 def _pair_up(row: np.ndarray, even: np.ndarray, odd: np.ndarray) -> None:
     for x in range(len(row) // 2):
         even[x], odd[x] = row[2 * x], row[2 * x + 1]
@@ -63,7 +64,7 @@ def _pair_up(row: np.ndarray, even: np.ndarray, odd: np.ndarray) -> None:
         even[len(row) // 2] = odd[len(row) // 2] = row[len(row) - 1]
 
 
-@kernel
+@leaf
 def _gather(fine: np.ndarray, front: int, back: int, y: int, samples: np.ndarray) -> None:
     """The eight samples under each cell of coarse row `y`: four from plane `front`, then four from `back`."""
     for i in range(4):
@@ -71,7 +72,7 @@ def _gather(fine: np.ndarray, front: int, back: int, y: int, samples: np.ndarray
         _pair_up(row, samples[2 * i], samples[2 * i + 1])
 
 
-@kernel
+@leaf
 def _blend(samples: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
     for x in range(len(out)):
         total = _0

@@ -10,7 +10,7 @@ from depthclick.core import colour
 from depthclick.core.layers import LEAST_STEP, Outlines, Steps
 from depthclick.core.photo import Photo, Region
 from depthclick.parallel import in_bands
-from depthclick.render.lens_pyramid import BACK_INVERSE, COLOURS, FRONT_INVERSE, SHARE, kernel
+from depthclick.render.lens_pyramid import BACK_INVERSE, COLOURS, FRONT_INVERSE, SHARE, kernel, leaf
 from depthclick.render.light import decode
 
 _ROWS = 32
@@ -25,6 +25,7 @@ class _Sampling(NamedTuple):
 
     x: np.ndarray  # The working position of each column,
     y: np.ndarray  # and of each row.
+    cells: np.ndarray  # For each column, that of the steps' grid.
     light: np.ndarray  # Linear light for each sRGB code.
     primaries: np.ndarray  # (3, 3): from sRGB's to the picture's.
 
@@ -39,7 +40,8 @@ def split(photo: Photo, depth: np.ndarray, outlines: Outlines, region: Region, *
     cells = np.empty((COLOURS + 2 * (colours + glow), height, width), np.float32)
     inverse = np.empty((height, width), np.float32)
     in_bands(height, lambda start, stop: np.divide(_1, depth[start:stop], out=inverse[start:stop]))
-    sampling = _Sampling(*outlines.positions(region, photo.size), *_from_srgb(photo))
+    x, y = outlines.positions(region, photo.size)
+    sampling = _Sampling(x, y, (x + 0.5).astype(np.uint32) // np.uint32(outlines.steps.cell), *_from_srgb(photo))
     matte = outlines.alpha, outlines.front, outlines.back
 
     def work(start: int, stop: int) -> None:
@@ -49,7 +51,7 @@ def split(photo: Photo, depth: np.ndarray, outlines: Outlines, region: Region, *
             rgba = padded[above : above + bottom - top]
             _spread(rgba, inverse, colours, top, cells)
             _unmix_rims(padded, top - above, inverse, colours, top, bottom, cells)
-            _unmix(rgba, inverse, outlines.steps, matte, sampling, colours, top, cells)
+            _unmix(rgba, inverse, outlines.steps, matte, sampling, colours, top, cells, np.empty((3, 4), np.float32))
 
     in_bands(height, work)
     return cells
@@ -122,7 +124,7 @@ def _between(a: Any, b: Any, c: Any, d: Any, right: Any, down: Any) -> Any:
     return upper + down * (lower - upper)
 
 
-@kernel
+@leaf
 def _unmix(
     rgba: np.ndarray,
     inverse: np.ndarray,
@@ -132,11 +134,11 @@ def _unmix(
     colours: int,
     top: int,
     cells: np.ndarray,
+    scratch: np.ndarray,
 ) -> None:
-    """Divide the cells that the outlines cover, in the rows from `top` that `rgba` holds."""
+    """Divide the cells that the outlines cover, in the rows from `top` that `rgba` holds. `scratch` is (3, 4)."""
     alphas, light, channels = matte[0], sampling.light, (len(cells) - COLOURS) // 2
-    columns = (sampling.x + 0.5).astype(np.uint32) // np.uint32(steps.cell)
-    sides, srgb = np.empty((2, 4), np.float32), np.empty(3, np.float32)
+    columns, sides, srgb = sampling.cells, scratch[:2], scratch[2]
     for y in range(top, top + len(rgba)):
         v, row = int(sampling.y[y]), int(sampling.y[y] + 0.5) // steps.cell
         below, down = min(v + 1, len(alphas) - 1), np.float32(sampling.y[y] - v)
@@ -181,7 +183,7 @@ def _unmix(
             cells[SHARE, y, x], cells[FRONT_INVERSE, y, x], cells[BACK_INVERSE, y, x] = _1, whole, whole
 
 
-@kernel
+@leaf
 def _sharpened(alpha: Any, pixel: np.ndarray, sides: np.ndarray) -> Any:
     """Alpha with the detail that the working size lacks, as far as the pixel's colour tells the two sides apart."""
     along, contrast, noise = _0, _0, np.float32(1e-6)
@@ -226,7 +228,7 @@ def _unmix_rims(
                 _divide(pixel[:colours], share, front, near, back, row[x], cells[:, y, x])
 
 
-@kernel
+@leaf
 def _divide(
     pixel: np.ndarray, share: float, front: np.ndarray, near: float, back: np.ndarray, far: float, cell: np.ndarray
 ) -> None:

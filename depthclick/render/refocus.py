@@ -1,8 +1,10 @@
 """Refocusing a photo through a thin lens. `Preview` is the renderer; an export is a preview at full size."""
 
 import math
+from collections.abc import Callable
 from dataclasses import fields, replace
 from functools import cached_property, partial
+from itertools import product
 from numbers import Real
 from typing import Any, TypeVar
 
@@ -23,6 +25,7 @@ Picture = TypeVar("Picture", Photo, np.ndarray)
 
 _WHOLE_PIXELS = 13_000_000  # Larger photos are rendered in blocks, to bound the memory.
 _BLOCK = 12 * GRID
+_COLUMNS = 4 * TILE  # Composited at a time, so that they are still in the cache when they are stored.
 _NOTHING = np.empty((0, 0, 0), np.float32)
 
 
@@ -103,20 +106,16 @@ class Preview:
         before, behind = (self._render_side(layers, sign) for sign in (-1, 1))
         grain = self.grain * np.float32(lens.grain) if lens.grain else None
         cells, result = self._levels[0], light.blank(self._photo, self._photo.size)
-        height, width = cells.shape[1:]
+        height = cells.shape[1]
 
-        def work(start: int, stop: int) -> None:
-            band = np.empty((self._colours + 2, TILE, width), np.float32)
-            rgba = np.empty((TILE, width, 4), np.float32)
-            for top in range(start * TILE, stop * TILE, TILE):
-                rows = rgba[: height - top]
-                lens_blur.composite(cells, self._hidden[0], layers[0], before, behind, top, band)
-                lens_blur.finish(band, cells, top, rows)
-                if grain is not None:
-                    lens_grain.lay(grain, band[-1], self._origin[0] + top, self._origin[1], rows)
-                light.encode(rows, result, slice(top, top + TILE))
+        def store(block: np.ndarray, top: int, left: int) -> None:
+            rgba = np.empty((min(TILE, height - top), block.shape[2], 4), np.float32)
+            lens_blur.finish(block, cells, top, left, rgba)
+            if grain is not None:
+                lens_grain.lay(grain, block[-1], self._origin[0] + top, self._origin[1] + left, rgba)
+            light.encode(rgba, result, np.s_[top : top + TILE, left : left + _COLUMNS])
 
-        in_bands(math.ceil(height / TILE), work, least=1)
+        self._composite(0, layers[0], before, behind, store)
         if result.alpha is not None:  # Premultiplying lost the colour that some formats keep under no alpha.
             np.copyto(result.pixels, self._photo.pixels, where=(result.alpha == 0)[..., None])
         return result
@@ -133,14 +132,27 @@ class Preview:
         height, width = self._levels[level].shape[1:]
         out = np.empty((self._colours + 1, height, width), np.float32)
 
-        def work(start: int, stop: int) -> None:
-            band = np.empty((self._colours + 2, TILE, width), np.float32)
-            for top in range(start * TILE, stop * TILE, TILE):
-                lens_blur.composite(self._levels[level], self._hidden[level], layers, before, behind, top, band)
-                out[:, top : top + TILE] = band[:-1, : height - top]
+        def store(block: np.ndarray, top: int, left: int) -> None:
+            out[:, top : top + TILE, left : left + _COLUMNS] = block[:-1, : height - top]
 
-        in_bands(math.ceil(height / TILE), work, least=1)
+        self._composite(level, layers, before, behind, store)
         return out
+
+    def _composite(
+        self, level: int, layers: Layers, before: np.ndarray, behind: np.ndarray, store: Callable[..., None]
+    ) -> None:
+        """Give `store` each block of a level, with its top and left."""
+        cells, hidden = self._levels[level], self._hidden[level]
+        height, width = cells.shape[1:]
+        corners = list(product(range(0, height, TILE), range(0, width, _COLUMNS)))
+
+        def work(start: int, stop: int) -> None:
+            for top, left in corners[start:stop]:
+                block = np.empty((self._colours + 2, TILE, min(_COLUMNS, width - left)), np.float32)
+                lens_blur.composite(cells, hidden, layers, before, behind, top, left, block)
+                store(block, top, left)
+
+        in_bands(len(corners), work, least=1)
 
 
 def _render_blocks(photo: Photo, depth: np.ndarray, outlines: Outlines, lens: Lens, progress: Progress | None) -> Photo:

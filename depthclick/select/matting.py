@@ -3,9 +3,10 @@
 import hashlib
 import threading
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from functools import cache
+from functools import cache, partial
+from typing import Any, TypeVar, cast
 
 import cv2
 import numpy as np
@@ -24,7 +25,7 @@ _CONTEXT = 32  # How far beyond its tile the network looks.
 _OVERLAP = 16  # Neighbours are blended this far to each side of their border.
 _STRIDE = 32  # The network takes multiples of this.
 _WORKERS = min(CORES, 4)  # Each takes about 200 MB.
-_CACHED_PIXELS = 16_000_000  # At 7 bytes each: several photos' worth of tiles.
+_CACHED_PIXELS = 20_000_000  # At 7 bytes each: a few photos' worth.
 _GAMMA = 2.2  # The curve under which the network learned to mix colours.
 _LINEAR = (np.arange(256, dtype=np.float32) / 255) ** np.float32(_GAMMA)
 _MOST_RAISED = 4  # Times the alpha that the network gave.
@@ -32,7 +33,9 @@ _PERSON_AGREEMENT = 0.7  # The overlap with the depth's own mask at which a port
 
 _Matte = tuple[np.ndarray, np.ndarray, np.ndarray]  # uint8: alpha, and the sRGB of the front and of the back
 
-_cache: OrderedDict[bytes, _Matte] = OrderedDict()
+_Found = TypeVar("_Found", bound=tuple[Any, ...])  # A matte, with anything else after it.
+
+_cache: OrderedDict[bytes, tuple[Any, ...]] = OrderedDict()
 _cache_lock = threading.Lock()
 
 
@@ -59,24 +62,41 @@ def find_outlines(
     reduction = min(working_reduction(long_side), *depth.shape)
     width, height = (side // reduction for side in photo.size)
     inverse = 1 / depth[reduction // 2 :: reduction, reduction // 2 :: reduction][:height, :width]
-    steps = find_steps(inverse, long_side / reduction)
-    if steps is None:
-        return NO_OUTLINES
+    pixels = photo.pixels[: height * reduction, : width * reduction]
+    rgb = Photo(cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA), profile=photo.profile).srgb()
+    people = photo.portrait_matte if region is None or region == (0, 0, *photo_size) else None
+    inputs = rgb, inverse, long_side / reduction, solid, people
+    alpha, front, back, steps = _remembered(partial(_outlines, progress=progress, pause=pause), *inputs)
+    return Outlines(steps, alpha, front, back, (left, top), reduction / scale) if steps else NO_OUTLINES
+
+
+def _outlines(
+    rgb: np.ndarray,
+    inverse: np.ndarray,
+    long_side: float,
+    solid: np.ndarray | None,
+    people: np.ndarray | None,
+    *,
+    progress: Progress | None,
+    pause: Pause,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, Steps | None]:
+    """The matte and its steps, if there are any, for a photo and its inverse depth at the working size."""
+    planes = alpha, front, back = np.zeros(inverse.shape, np.uint8), np.zeros_like(rgb), np.zeros_like(rgb)
+    pause()
+    if (steps := find_steps(inverse, long_side)) is None:
+        return *planes, None
     pause()
     if solid is not None:
         kept = cv2.resize(solid.astype(np.float32), steps.weight.shape[::-1], interpolation=cv2.INTER_AREA)
         steps = steps._replace(weight=steps.weight * (1 - 1.5 * cv2.blur(kept, (7, 7))).clip(0))
 
-    pixels = photo.pixels[: height * reduction, : width * reduction]
-    rgb = Photo(cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA), profile=photo.profile).srgb()
     mask = inverse > steps.per_pixel(steps.middle, inverse.shape)
-    if photo.portrait_matte is not None and (region is None or region == (0, 0, *photo_size)):
-        mask = _with_people(mask, photo.portrait_matte, steps)
+    if people is not None:
+        mask = _with_people(mask, people, steps)
     pause()
     steps = steps._replace(weight=steps.weight * believed(rgb, mask, steps.cell))
     wanted = steps.per_pixel(cv2.dilate((steps.weight > 0).view(np.uint8), np.ones((3, 3), np.uint8)), mask.shape)
     tiles = list(_tiles(wanted))
-    planes = alpha, front, back = np.zeros(mask.shape, np.uint8), np.zeros_like(rgb), np.zeros_like(rgb)
     results = _mattes([(rgb[window(seen)], mask[window(seen)]) for _, seen in tiles], progress, pause)
     for result, (tile, seen) in zip(results, tiles, strict=True):
         pause()
@@ -84,7 +104,7 @@ def find_outlines(
             _blend(whole, part, tile, seen)
     if min(mask.shape) >= _STRIDE:
         steps = steps._replace(weight=steps.weight * ~is_exact(alpha, rgb, mask, steps))
-    return Outlines(steps, alpha, front, back, (left, top), reduction / scale)
+    return alpha, front, back, steps
 
 
 def _with_people(mask: np.ndarray, portrait_matte: np.ndarray, steps: Steps) -> np.ndarray:
@@ -140,7 +160,7 @@ def _pool() -> ThreadPoolExecutor:
 
 
 def _mattes(tiles: list[tuple[np.ndarray, np.ndarray]], progress: Progress | None, pause: Pause) -> list[_Matte]:
-    """`_remembered` for each photo and mask, a few at a time, so that a cancel waits only for those."""
+    """`_matte` for each photo and mask, a few at a time, so that a cancel waits only for those."""
     jobs: list[Future[_Matte]] = []
     try:
         for tile in tiles:
@@ -148,19 +168,23 @@ def _mattes(tiles: list[tuple[np.ndarray, np.ndarray]], progress: Progress | Non
                 wait(running, return_when=FIRST_COMPLETED)
             if progress:
                 progress("Finding outlines", len(jobs) / len(tiles))
-            jobs.append(_pool().submit(_remembered, *tile, pause))
+            jobs.append(_pool().submit(_remembered, partial(_matte, pause=pause), *tile))
     finally:
         wait(jobs)
     return [job.result() for job in jobs]
 
 
-def _remembered(rgb: np.ndarray, mask: np.ndarray, pause: Pause) -> _Matte:
-    """`_matte`, or what it gave for the same pixels and mask before."""
-    key = hashlib.sha256(b"%d " % len(rgb) + rgb.tobytes() + np.packbits(mask).tobytes()).digest()
+def _remembered(find: Callable[..., _Found], *inputs: Any) -> _Found:
+    """`find(*inputs)`, or what it gave for the same before. Edits change few tiles, and an export changes none."""
+    digest = hashlib.sha256()
+    for each in inputs:
+        values = np.ascontiguousarray(() if each is None else each)
+        digest.update(f"{values.dtype} {values.shape}".encode())
+        digest.update(values.data)
+    key = digest.digest()
     with _cache_lock:
-        result = _cache.pop(key, None)
-    if result is None:
-        result = _matte(rgb, mask, pause)
+        known = _cache.pop(key, None)
+    result = cast(_Found, known) if known else find(*inputs)
     with _cache_lock:
         _cache[key] = result
         while sum(each[0].size for each in _cache.values()) > _CACHED_PIXELS:

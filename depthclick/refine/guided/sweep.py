@@ -187,8 +187,8 @@ def _meet(problem: Problem, state: Outcome, own: int) -> None:
         unknowns = np.nonzero(l1 >= 0)[0]
         amounts = _solved(problem, state, rows, unknowns, l1, multipliers)
         shifts[:] = 0
-        for column in np.nonzero(amounts)[0]:
-            _add_effect(problem, unknowns[column], amounts[column], shifts, 0, ends)
+        for moving in np.nonzero(amounts)[0]:
+            _add_effect(problem, unknowns[moving], amounts[moving], shifts, 0, ends)
         count = len(rows)
         _add_broken(problem, state, shifts, rows)
         if len(rows) == count:
