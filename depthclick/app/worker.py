@@ -1,6 +1,8 @@
 """A thread that does the computing, so that the window never waits."""
 
 import logging
+import os
+import sys
 import threading
 import time
 from collections import deque
@@ -15,6 +17,7 @@ from psygnal import Signal
 from depthclick.errors import Cancelled, DepthclickError, Progress
 
 T = TypeVar("T")
+_NICENESS = 5
 _BRIEF = 0.5  # seconds; a job that takes longer is not the answer to a click
 
 
@@ -139,6 +142,8 @@ class Worker:
             self.failed.emit(explain(error))
 
     def _serve(self) -> None:
+        if sys.platform == "linux":  # there it is for this thread and those that it starts, so the window draws first
+            os.nice(_NICENESS)
         while True:
             with self._wake:
                 self._wake.wait_for(lambda: self._stopped or self._kept or self._newest)

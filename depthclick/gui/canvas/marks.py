@@ -22,7 +22,7 @@ STATUS_COLOURS = {
     "off": "#9aa0a8",
 }
 SHADOW = QColor(0, 0, 0, 170)
-_AT_ONCE = 30  # marks in one repaint
+_AT_ONCE = 20  # marks in one repaint
 _Entry = tuple[Item, EditState | None, int]  # The last is its number in the list.
 _Look = tuple[Item, object, int]  # The same, with only as much of the state as shows.
 
