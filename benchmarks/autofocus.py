@@ -5,6 +5,8 @@ A photo counts if exactly one of them covers a tenth of it or more.
 
   sharp    95% of the subject's inner pixels, those over 1% of the diagonal from its outline, are exactly as they were
   blurred  the pixels as far from every labelled subject keep at most half of their fine detail (mean |Laplacian|)
+  stray    pixels that the outlines bring into focus, though the lens's depth blurs them and they lie over 3 pixels from
+           every labelled subject and from all that is sharp in that depth: mostly wires and twigs taken for hair
 """
 
 import argparse
@@ -14,7 +16,10 @@ import cv2
 import numpy as np
 
 import depthclick
-from depthclick.autofocus import refocused
+from depthclick.autofocus import refocused, with_subject
+from depthclick.render import matte
+from depthclick.render.lens_pyramid import FRONT_INVERSE, SHARE
+from depthclick.select.masks import room_in
 
 LARGE, MARGIN, UNCHANGED, DETAIL_LEFT = 0.1, 0.01, 0.95, 0.5
 
@@ -33,6 +38,13 @@ def scores(photo: np.ndarray, picture: np.ndarray, labels: np.ndarray, subject: 
     return float(unchanged), detail(picture, rest) / detail(photo, rest)
 
 
+def strays(result, labels: np.ndarray) -> float:
+    (photo, depth), radius = result.lens_depth.staged(result.document.photo), result.lens.radius
+    cells = matte.split(photo, depth, result.outlines(for_lens=True), (0, 0, *photo.size))
+    apart = (radius(depth) > 2.5) & (room_in((labels == 0) & (radius(depth) >= 1.5)) > 3)
+    return float(cells[SHARE][apart & (radius(1 / cells[FRONT_INVERSE]) < 1.5)].sum())
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
@@ -47,15 +59,19 @@ def main() -> None:
         if (areas >= LARGE).sum() != 1 and not args.all:
             continue
         scene = depthclick.load(path, model=args.model)
-        picture = refocused(scene.solve())
-        rows.append(scores(scene.photo.pixels, picture.pixels, labels, int(areas.argmax()) + 1))
-        print(f"{path.stem} unchanged {rows[-1][0]:.3f} detail left {rows[-1][1]:.2f}", flush=True)
+        result = scene.apply(with_subject(scene, scene.solve().document))
+        picture, subject = refocused(result), int(areas.argmax()) + 1
+        rows.append((*scores(scene.photo.pixels, picture.pixels, labels, subject), strays(result, labels)))
+        print(
+            f"{path.stem} unchanged {rows[-1][0]:.3f} detail left {rows[-1][1]:.2f} stray {rows[-1][2]:.0f}", flush=True
+        )
         if args.save:
             args.save.mkdir(parents=True, exist_ok=True)
             depthclick.write_photo(args.save / f"{path.stem}.png", picture)
-    unchanged, left = np.transpose(rows)
+    unchanged, left, stray = np.transpose(rows)
     sharp, blurred = unchanged >= UNCHANGED, left <= DETAIL_LEFT
     print(f"photos {len(rows)} sharp {sharp.sum()} blurred {blurred.sum()} both {(sharp & blurred).sum()}")
+    print(f"stray pixels: mean {stray.mean():.0f}, photos with over 100: {(stray > 100).sum()}")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 Their alpha is model-labelled, by the shipped network. It is exact for whatever they are then pasted on.
 """
 
-from pathlib import Path
 from typing import NamedTuple
 
 import cv2
@@ -14,7 +13,7 @@ from depthclick.core.photo import Photo
 from depthclick.learn.datasets import read_image
 from depthclick.learn.instances import ANIMAL, KINDS, PERSON
 from depthclick.learn.loop import Run
-from depthclick.learn.subjects import read_subjects
+from depthclick.learn.subjects import Subjects
 from depthclick.render.cutouts import cut_out
 from depthclick.select.masks import room_in
 
@@ -45,10 +44,10 @@ def _easy_points(rgb: np.ndarray, mask: np.ndarray) -> np.ndarray:
     return np.argwhere(easy)[:, ::-1]
 
 
-def real_cutouts(root: Path, run: Run) -> list[Cutout]:
-    """From the photos under `root` that the bundled model's subjects come from. They are kept in the run's folder."""
+def real_cutouts(photos: list[Subjects], run: Run) -> list[Cutout]:
+    """They are kept in the run's folder."""
     cutouts = []
-    for number, photo in enumerate(tqdm(read_subjects(root, run), "Cutting out", mininterval=5)):
+    for number, photo in enumerate(tqdm(photos, "Cutting out", mininterval=5)):
         mask = (photo.instances > 0) & np.isin(photo.instances % len(KINDS), (PERSON, ANIMAL))
         if len(points := _easy_points(photo.rgb, mask)) < _LEAST_OUTLINE:
             continue

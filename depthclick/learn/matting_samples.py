@@ -9,6 +9,7 @@ import numpy as np
 
 from depthclick.core.strands import without_strands
 from depthclick.learn.matting_cutouts import Cutout
+from depthclick.learn.matting_scenes import Scene
 from depthclick.learn.matting_subjects import log_uniform, noise_field
 
 CROP = 192
@@ -25,6 +26,7 @@ class Sample(NamedTuple):
     alpha: np.ndarray
     back: np.ndarray
     blurred_back: np.ndarray
+    known: np.ndarray  # Where the last three can be trusted.
 
 
 def _blur(image: np.ndarray, sigma: float) -> np.ndarray:
@@ -165,12 +167,28 @@ def real_sample(rng: np.random.Generator, cutout: Cutout, photos: list[np.ndarra
     return _composited(rng, _recolouring(rng)(front), alpha, back)
 
 
+def scene_sample(rng: np.random.Generator, scene: Scene) -> Sample:
+    """One sample, of a real subject before its own background."""
+    centre, zoom = scene.points[rng.integers(len(scene.points))] + rng.normal(0, 16, 2), log_uniform(rng, 0.75, 1.6)
+    planes = _crop(rng, scene.planes, centre, zoom)
+    pixels = _photographed(rng, _recolouring(rng)(np.ascontiguousarray(planes[..., :3])))
+    photo, plain = (each * np.float32(1 / 255) for each in (pixels, without_strands(pixels)))
+    alpha, known = (each.astype(np.float32) for each in (planes[..., 3:] > 0.5, abs(planes[..., 3:] - 0.5) > 0.45))
+    # A lens that follows a subject is given SAM's own outline.
+    mask = alpha if rng.random() < 0.5 else _rough_mask(rng, alpha[..., 0], photo)[..., None].astype(np.float32)
+    return Sample(photo, plain, mask, alpha, photo, _defocused(photo), known)
+
+
+def _defocused(back: np.ndarray) -> np.ndarray:
+    return _blur(back**GAMMA, 7).clip(1e-8, 1) ** (1 / GAMMA)
+
+
 def _composited(rng: np.random.Generator, front: np.ndarray, alpha: np.ndarray, back: np.ndarray) -> Sample:
     gamma = GAMMA if rng.random() < 0.85 else 1.0  # Light mixes linearly, but resized photos have mixed their codes.
     clean = _mix(back**gamma, front**gamma, alpha[..., None]) ** (1 / gamma)
     pixels = _photographed(rng, clean)
     photo, plain = (each * np.float32(1 / 255) for each in (pixels, without_strands(pixels)))
     mask = _rough_mask(rng, alpha, photo).astype(np.float32)
-    blurred = _blur(back**GAMMA, 7).clip(1e-8, 1) ** (1 / GAMMA)
     # The flaws count as part of the background, which is then the photo itself wherever alpha is 0.
-    return Sample(photo, plain, mask[..., None], alpha[..., None], (back + photo - clean).clip(0, 1), blurred)
+    flawed, everywhere = (back + photo - clean).clip(0, 1), np.ones_like(photo[..., :1])
+    return Sample(photo, plain, mask[..., None], alpha[..., None], flawed, _defocused(back), everywhere)

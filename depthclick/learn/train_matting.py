@@ -10,14 +10,16 @@ import torch
 from depthclick.learn.datasets import read_photos
 from depthclick.learn.loop import Run, fit
 from depthclick.learn.matting_cutouts import Cutout, real_cutouts
-from depthclick.learn.matting_samples import drawn_sample, real_sample
+from depthclick.learn.matting_samples import drawn_sample, real_sample, scene_sample
+from depthclick.learn.matting_scenes import Scene, scenes_of
 from depthclick.learn.matting_subjects import draw_subject
 from depthclick.learn.muon import Muon
+from depthclick.learn.subjects import Subjects, read_subjects
 from depthclick.nets.matting import MattingNet
 from depthclick.nets.weights import load_weights, save_weights
 
 _CROPS = 4  # Of each drawn subject, which costs as much as three samples.
-_REAL = 0.25  # The share of samples that have a real subject.
+_SCENES, _CUTOUTS = 0.3, 0.2  # The shares of samples with a real subject, before its own background and another.
 _HELD_OUT = 12  # One photo in this many serves only for validation.
 _VALIDATION_BATCHES, _VALIDATION_SIZE = 12, 8
 _PHOTO_AREA = 9e5
@@ -30,14 +32,16 @@ class Samples:
 
     photos: list[np.ndarray]
     cutouts: list[Cutout]
+    scenes: list[Scene]
     size: int
 
     def batch(self, rng: np.random.Generator) -> list[torch.Tensor]:
         """The fields of `Sample`, each as float16 (N, H, W, channels)."""
-        real = rng.binomial(self.size, _REAL) if self.cutouts else 0
-        subjects = [draw_subject(rng) for _ in range(real, self.size, _CROPS)]
-        samples = [drawn_sample(rng, subjects[index // _CROPS], self.photos) for index in range(self.size - real)]
-        samples += [real_sample(rng, self.cutouts[rng.integers(len(self.cutouts))], self.photos) for _ in range(real)]
+        own, cut, drawn = rng.multinomial(self.size, [_SCENES * bool(self.scenes), _CUTOUTS * bool(self.cutouts), 0])
+        subjects = [draw_subject(rng) for _ in range(0, drawn, _CROPS)]
+        samples = [drawn_sample(rng, subjects[index // _CROPS], self.photos) for index in range(drawn)]
+        samples += [real_sample(rng, self.cutouts[rng.integers(len(self.cutouts))], self.photos) for _ in range(cut)]
+        samples += [scene_sample(rng, self.scenes[rng.integers(len(self.scenes))]) for _ in range(own)]
         return [torch.from_numpy(np.stack(field)).half() for field in zip(*samples, strict=True)]
 
 
@@ -45,11 +49,13 @@ def _on(device: torch.device, batch: list[torch.Tensor]) -> list[torch.Tensor]:
     return [field.to(device, non_blocking=True).float().permute(0, 3, 1, 2).contiguous() for field in batch]
 
 
-def open_samples(folder: Path, cutouts: list[Cutout], size: int) -> tuple[Samples, Samples]:
-    """Training and validation samples, with no photo or subject in common."""
+def open_samples(folder: Path, subjects: list[Subjects], run: Run) -> tuple[Samples, Samples]:
+    """Training and validation samples, with no background, cut-out or scene in common."""
     photos = read_photos(folder, _PHOTO_AREA)
-    training = Samples(_learned(photos), _learned(cutouts), size)
-    return training, Samples(photos[::_HELD_OUT], cutouts[::_HELD_OUT], min(size, _VALIDATION_SIZE))
+    cutouts = real_cutouts(subjects, run)
+    training = Samples(_learned(photos), _learned(cutouts), scenes_of(_learned(subjects)), run.batch)
+    held = photos[::_HELD_OUT], cutouts[::_HELD_OUT], scenes_of(subjects[::_HELD_OUT])
+    return training, Samples(*held, min(run.batch, _VALIDATION_SIZE))
 
 
 def _learned(items: list[Any]) -> list[Any]:
@@ -65,25 +71,25 @@ def _refocus_error(batch: list[torch.Tensor], alpha: torch.Tensor, back: torch.T
 
     Squares stand for the sRGB curve, because they are much quicker than powers.
     """
-    photo, _, _, true_alpha, true_back, blurred = batch
+    photo, _, _, true_alpha, true_back, blurred, known = batch
     ours, truth = (
         ((photo.square() + (1 - a) * (blurred.square() - b.square())).clamp(min=0) + 0.004).sqrt()
         for a, b in ((alpha, back), (true_alpha, true_back))
     )
-    return (_mean((ours - truth).square()) + 1e-6).sqrt()
+    return (_mean(known * (ours - truth).square()) + 1e-6).sqrt()
 
 
 def matting_loss(net: MattingNet, batch: list[torch.Tensor]) -> torch.Tensor:
-    photo, plain, mask, true_alpha, true_back, _ = batch
+    photo, plain, mask, true_alpha, true_back, _, known = batch
     alpha, back = net(photo, plain, mask)
     # Overshooting is free where the truth is 0 or 1, so that clamping gives those values exactly.
     alpha = torch.where(
         true_alpha < 0.004, alpha.clamp(min=0), torch.where(true_alpha > 0.996, alpha.clamp(max=1), alpha)
     )
-    error = alpha - true_alpha
+    error = known * (alpha - true_alpha)
     slopes = _mean(error.diff(dim=2).abs()) + _mean(error.diff(dim=3).abs())
     lost = (1 - mask) * (-error).relu()  # Counted extra, or every strand that is in doubt would be left out.
-    each = _mean(error.abs() + lost / 2) + slopes / 2 + _mean((1 - true_alpha) * (back - true_back).abs())
+    each = _mean(error.abs() + lost / 2) + slopes / 2 + _mean(known * (1 - true_alpha) * (back - true_back).abs())
     each = each + _refocus_error(batch, alpha, back)
     # The root keeps the large errors of long hair from drowning out the small ones of hard edges.
     return (each + 0.005).sqrt().mean()
@@ -92,10 +98,10 @@ def matting_loss(net: MattingNet, batch: list[torch.Tensor]) -> torch.Tensor:
 def validate(net: MattingNet, batches: list[list[torch.Tensor]]) -> str:
     errors, rough, decibels = [], [], []
     for batch in batches:
-        photo, plain, mask, truth = batch[:4]
+        photo, plain, mask, truth, _, _, known = batch
         alpha, back = (x.clamp(0, 1) for x in net(photo, plain, mask))
-        errors.append(_mean((alpha - truth).abs()))
-        rough.append(_mean((mask - truth).abs()))
+        errors.append(_mean(known * (alpha - truth).abs()))
+        rough.append(_mean(known * (mask - truth).abs()))
         decibels.append(-20 * _refocus_error(batch, alpha, back).log10())
     ratio = torch.cat(errors).sum() / torch.cat(rough).sum()
     return f"alpha error {ratio:.3f} of the mask's, refocus {torch.cat(decibels).mean():.2f} dB"
@@ -103,7 +109,7 @@ def validate(net: MattingNet, batches: list[list[torch.Tensor]]) -> str:
 
 def train_matting(run: Run, folder: Path, start: Path | None = None, subjects: Path | None = None) -> None:
     """`start` is a weights file to train further, and `subjects` the folder of the bundled model's photos."""
-    training, validation = open_samples(folder, real_cutouts(subjects, run) if subjects else [], run.batch)
+    training, validation = open_samples(folder, read_subjects(subjects, run) if subjects else [], run)
     held = [_on(run.device, validation.batch(np.random.default_rng(seed))) for seed in range(_VALIDATION_BATCHES)]
     torch.manual_seed(run.seed)
     net = MattingNet().to(run.device)

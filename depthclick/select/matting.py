@@ -18,7 +18,6 @@ from depthclick.core.strands import without_strands
 from depthclick.errors import Pause, Progress
 from depthclick.parallel import CORES
 from depthclick.select.matte_checks import checked, is_exact, with_flyaways
-from depthclick.select.texture import believed
 
 _TILE = 448  # In working pixels. Tiles lie on a fixed grid, so an edit elsewhere leaves them as they were.
 _CONTEXT = 32  # How far beyond its tile the network looks.
@@ -94,7 +93,6 @@ def _outlines(
     if people is not None:
         mask = _with_people(mask, people, steps)
     pause()
-    steps = steps._replace(weight=steps.weight * believed(rgb, mask, steps.cell))
     wanted = steps.per_pixel(cv2.dilate((steps.weight > 0).view(np.uint8), np.ones((3, 3), np.uint8)), mask.shape)
     tiles = list(_tiles(wanted))
     results = _mattes([(rgb[window(seen)], mask[window(seen)]) for _, seen in tiles], progress, pause)
