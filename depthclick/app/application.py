@@ -1,7 +1,6 @@
 """All of the window's logic, put together."""
 
 from collections.abc import Callable
-from importlib import import_module
 
 from depthclick.app.bases import Bases
 from depthclick.app.desktop import Desktop
@@ -57,7 +56,7 @@ class Application:
     def _import_exports(self) -> None:
         """After the first picture, and on the worker, or the export dialog would stall the window to do it."""
         self.display.framed.disconnect(self._import_exports)
-        self.session.worker.submit(lambda _: import_module("depthclick.export.table"), lane=Lane.DIALOG)
+        self.session.worker.preload(("depthclick.export.table",), Lane.DIALOG)
 
     def _leave_if_waiting(self) -> None:
         close, self._leaving = self._leaving, None

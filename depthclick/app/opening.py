@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -45,13 +44,8 @@ class Opening:
         if path:
             self.open(path)
         else:
-            self._warm_up(WARM_UP)
+            self.worker.preload(WARM_UP, Lane.WARM_UP)
         self.saving.autosave.find_orphan(self._offer_recovery)
-
-    def _warm_up(self, modules: tuple[str, ...]) -> None:
-        if modules:
-            after = partial(self._warm_up, modules[1:])
-            self.worker.submit(lambda _: import_module(modules[0]), lambda _: after(), lane=Lane.WARM_UP)
 
     def choose(self, kind: str = "openable") -> None:
         if path := self.desktop.choose_input("Open a folder" if kind == "folder" else "Open a photo or project", kind):

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum, auto
 from functools import partial
+from importlib import import_module
 from typing import Any, TypeVar
 
 from psygnal import Signal
@@ -113,6 +114,11 @@ class Worker:
                 self._newest[lane] = job
             self._unfinished.append(job)
             self._wake.notify()
+
+    def preload(self, modules: tuple[str, ...], lane: Lane) -> None:
+        """Import these ahead of their use, one at a time, so that more urgent jobs can come between."""
+        if modules:
+            self.submit(lambda _: import_module(modules[0]), lambda _: self.preload(modules[1:], lane), lane=lane)
 
     def drop(self, lane: Lane) -> None:
         with self._wake:
