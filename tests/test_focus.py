@@ -68,13 +68,13 @@ class DrawnSegmenter:
 def opened(monkeypatch):
     """Opens a scene in which the detector finds the (label, mask) pairs given, and SAM the `shapes` too."""
 
-    def scene(photo, depth, *found, shapes=()):
+    def scene(photo, depth, *found, shapes=(), features=None):
         things = []
         for label, mask in found:
             x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
             things.append(Thing(label, 0.99, (x, y, x + width, y + height), mask, int(mask.sum())))
         segmenter = DrawnSegmenter([*(mask for _, mask in found), *shapes])
-        monkeypatch.setattr("depthclick.editor.encode", lambda *_: Encoding(segmenter, None, None, tuple(things)))
+        monkeypatch.setattr("depthclick.editor.encode", lambda *_: Encoding(segmenter, features, None, tuple(things)))
         return Scene(photo if isinstance(photo, Photo) else Photo(photo), DepthMap(depth), device="cpu")
 
     return scene
@@ -129,12 +129,27 @@ def test_a_group_is_sharp_together_and_a_passer_by_is_not(opened):
     assert sharp(result, MAIN) and sharp(result, BESIDE) and blurred(result, DISTANT)
 
 
+def test_a_small_dog_just_ahead_of_its_owner_is_sharp_too(opened):
+    dog = box(188, 245, 235, 284)
+    photo, depth = field(MAIN, dog)
+    assert sharp(focused(opened(photo, depth, ("person", MAIN), ("dog", dog))), dog)
+
+
 def test_the_seam_between_two_who_touch_is_sharp(opened):
     left, right = box(110, 50, 180, 240), box(180, 60, 250, 240)
     result = focused(
         opened(*field(left, right), ("person", box(110, 50, 177, 240)), ("person", box(183, 60, 250, 240)))
     )
     assert sharp(result, left | right)
+
+
+def test_members_that_share_an_outline_have_no_sharp_ring_around_it(opened):
+    arm, bag = box(170, 60, 200, 100), box(180, 60, 200, 130)
+    photo, depth = field(MAIN | bag)
+    subject = focused(opened(photo, depth, ("person", MAIN | arm), ("suitcase", bag))).document.focus.subject
+    assert subject.name == "person, object"
+    beyond = np.any([mask.dense((WIDTH, HEIGHT)) > 0 for mask in subject.masks], axis=0) & ~(MAIN | bag)
+    assert not beyond[50:95, 190:].any()
 
 
 def test_an_animal_is_preferred_to_larger_furniture(opened):
@@ -184,6 +199,24 @@ def test_what_the_subject_holds_is_sharp_though_its_mask_lacks_it(opened):
     photo, depth = field(MAIN, tool)
     depth[tool] = depth[100, 150] * 1.1
     assert sharp(focused(opened(photo, depth, ("person", MAIN), shapes=[tool])), tool)
+
+
+@pytest.mark.parametrize("looks_like_the_ground", [False, True])
+def test_a_bush_that_the_map_draws_forward_is_no_part_of_the_subject(opened, looks_like_the_ground):
+    bush = box(180, 70, 200, 95)
+    photo, depth = field(MAIN, bush)
+    depth[bush] = depth[100, 150] * 1.2
+    own = MAIN if looks_like_the_ground else MAIN | bush
+    features = np.dstack([own, ~own])[::4, ::4].astype(np.float32)
+    result = focused(opened(photo, depth, ("person", MAIN), shapes=[bush], features=features))
+    taken = result.document.focus.subject.masks[0].dense((WIDTH, HEIGHT))[inner(bush, 3)]
+    assert taken.mean() == (not looks_like_the_ground)
+
+
+def test_a_bat_that_the_map_has_lost_is_sharp_if_it_is_within_reach(opened):
+    held, dropped = box(190, 70, 260, 80), box(300, 70, 370, 80)
+    result = focused(opened(*field(MAIN), ("person", MAIN), ("baseball bat", held), ("baseball bat", dropped)))
+    assert sharp(result, held) and blurred(result, dropped) and blurred(result, box(20, 20, 80, 60))
 
 
 def test_the_automatic_blur_does_not_depend_on_the_maps_scale_or_shift(opened):

@@ -19,7 +19,7 @@ from depthclick.select.offline import island_at
 from depthclick.select.saliency import centrality, island, salient_object
 from depthclick.select.selector import Selector
 from depthclick.select.snapping import held_before
-from depthclick.select.subject_parts import missed_parts
+from depthclick.select.subject_parts import missed_parts, swung_by
 from depthclick.select.things import ANIMALS, FURNITURE, OPENWORK, VEHICLES, Thing
 
 _LIVING = {"person"} | ANIMALS
@@ -34,6 +34,7 @@ _LEAST_WEIGHT = 0.05  # about that of a person at the centre who covers 0.25% of
 # Things of these weights are the subject, whatever else stands out.
 _SURE_WEIGHTS = dict.fromkeys(_LIVING, 0.11) | dict.fromkeys(VEHICLES, 0.16)
 _COMPANION, _NEIGHBOUR = 0.55, 0.3  # of the first member's weight: to join anywhere, and to join at its depth
+_CLOSE, _CLOSE_WEIGHT = 0.2, 0.25  # of the side of a square of the first member's area, and of its weight
 _SAME_DEPTH = 0.2  # of the way from the first member to the far background
 _LARGE = 0.1  # of the photo: anything smaller at another depth is scenery, unless it is alive
 _CAMERA_AREAS = ("focus", "face", "pet", "subject")
@@ -116,12 +117,20 @@ def _candidates(selector: Selector) -> list[Member]:
     return sorted(members, key=lambda member: -member.weight)
 
 
+def _is_close(member: Member, first: Member) -> bool:
+    """Whether it is near the first in the picture, and weighs enough to be seen as its company."""
+    reach = _CLOSE * np.sqrt(area(first.mask))
+    return member.weight >= _CLOSE_WEIGHT * first.weight and bool(room_in(~first.mask)[member.mask].min() <= reach)
+
+
 def _belongs(member: Member, first: Member) -> bool:
     """Whether it is as plainly a subject as the first, or is beside it at the same depth, or is held by it."""
     if member.label in FURNITURE and member.label != first.label:
         return False
     if member.label == "person" and member.mask.mean() >= _LARGE and member.level >= first.level:
         return True  # a blurred head or arm across the picture spoils it, whatever it is of
+    if member.label in _LIVING and member.level >= first.level and _is_close(member, first):
+        return True  # such as a dog that runs ahead of its owner
     if abs(member.level - first.level) > _SAME_DEPTH * max(first.level, 0.5):
         plain = member.label in _LIVING or member.mask.mean() >= _LARGE
         return plain and member.weight >= _COMPANION * first.weight
@@ -190,7 +199,9 @@ def _seams(masks: list[np.ndarray]) -> np.ndarray:
     if len(masks) < 2:
         return np.zeros_like(masks[0])
     nearest, next_nearest = np.sort([room_in(~mask) for mask in masks], axis=0)[:2]
-    return np.asarray((nearest > 0) & (nearest + next_nearest <= _SEAM))
+    # Members that share an outline are both near to all of it, though nothing there lies between them.
+    between = room_in(nearest <= _SEAM) > _SEAM
+    return np.asarray(between & (nearest > 0) & (nearest + next_nearest <= _SEAM))
 
 
 def _with_parts(selector: Selector, members: list[Member]) -> list[np.ndarray]:
@@ -201,6 +212,7 @@ def _with_parts(selector: Selector, members: list[Member]) -> list[np.ndarray]:
     union = np.any(masks, axis=0)
     # What the first holds before another member stands out only when that member counts as scenery.
     found = [missed_parts(selector, mask) for mask in ([union, masks[0]] if masks[1:] else [union])]
+    found += [swung_by(selector, member.mask) for member in members if member.label == "person"]
     parts = np.any([*found, held_before(union, selector.base.log)], axis=0)
     for member in members:
         if member.label in OPENWORK:  # maps fill wheels in, so what shows through them would pass for a part

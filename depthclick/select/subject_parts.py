@@ -1,21 +1,32 @@
 """What a subject holds or wears that its mask has missed, such as a tool, a hat or a tail."""
 
+import math
+
 import cv2
 import numpy as np
 
 from depthclick.core.geometry import rescale
 from depthclick.select.features import SQUARE
-from depthclick.select.masks import area, grown, piece_at, resized
+from depthclick.select.masks import area, grown, piece_at, resized, room_in
 from depthclick.select.selector import Selector
+from depthclick.select.things import SWUNG
 
 _MOST_CLICKS = 4
 _REACH, _CLICK_GAP = 10, 4  # cells of the square: where clicks are tried around the subject, and between them
 _WIDEST = 31  # cells of the square: anything wider is scenery
 _LEAST_SAM_SCORE = 0.5
 _LARGEST = 0.3  # of the subject's area
-# These two are fractions of the way from the subject to the far background.
+_GRIP = 0.3  # of the side of a square of a person's area: their mask may lack the gloves that hold a bat
+# These three are fractions of the way from the subject to the far background.
 _RAISED = 0.15  # how much nearer a part is than what surrounds it
 _APART = 0.4  # how far it may be from the subject where they touch
+_BEHIND = 0.05
+_UNLIKE = 0.08  # of DINOv2's cosine: how much more a piece must resemble the scenery than the subject, to be scenery
+_CLEAR, _CORE, _SCENERY = (
+    6,
+    14,
+    22,
+)  # cells of the square from a piece: its own rim, and the two that it is compared with
 
 
 def _raised(level: np.ndarray, subject: np.ndarray) -> np.ndarray:
@@ -32,6 +43,22 @@ def _is_part(piece: np.ndarray, subject: np.ndarray, level: np.ndarray) -> bool:
         return False
     own = float(np.median(level[piece]))
     return abs(own - float(np.median(level[joint]))) < _APART and bool(np.mean(level[around] < own - _RAISED) > 0.5)
+
+
+def _is_scenery(piece: np.ndarray, subject: np.ndarray, level: np.ndarray, features: np.ndarray | None) -> bool:
+    """Whether it lies behind the subject and looks like what is around it: a bush that the map has drawn forward."""
+    core = grown(piece, _CORE) & (room_in(subject) > 2)
+    scenery = grown(piece, _SCENERY) & ~grown(piece | subject, _CLEAR)
+    if features is None or not (core.any() and scenery.any()):
+        return False
+
+    def looks(mask: np.ndarray) -> np.ndarray:
+        cover = cv2.resize(mask.astype(np.float32), features.shape[1::-1], interpolation=cv2.INTER_AREA)
+        total = np.tensordot(cover, features)
+        return np.asarray(total / np.linalg.norm(total))
+
+    behind = np.median(level[piece]) < np.median(level[core]) - _BEHIND
+    return bool(behind and looks(piece) @ (looks(scenery) - looks(core)) > _UNLIKE)
 
 
 def missed_parts(selector: Selector, mask: np.ndarray) -> np.ndarray:
@@ -55,8 +82,18 @@ def missed_parts(selector: Selector, mask: np.ndarray) -> np.ndarray:
         cv2.circle(untried, (x, y), _CLICK_GAP, [0], -1)
         for logits, score in zip(*segmenter.masks(rescale((x, y), SQUARE, size)), strict=True):
             piece = piece_at((logits > 0) & ~subject, (x, y))
-            if score >= _LEAST_SAM_SCORE and logits[y, x] > 0 and _is_part(piece, subject, level):
+            offered = score >= _LEAST_SAM_SCORE and logits[y, x] > 0 and _is_part(piece, subject, level)
+            if offered and not _is_scenery(piece, subject, level, selector.encoding.features):
                 outline = cv2.resize(logits, size, interpolation=cv2.INTER_CUBIC) > 0
                 found |= outline & resized(grown(piece, 2), size)
                 untried[grown(piece, 2)] = 0
+    return found
+
+
+def swung_by(selector: Selector, person: np.ndarray) -> np.ndarray:
+    """A mask of the bats and rackets within a person's reach. Maps often lose such things."""
+    found, size = np.zeros_like(person), area(person)
+    for thing in selector.things:
+        if thing.label in SWUNG and thing.area <= _LARGEST * size:
+            found |= thing.mask & (room_in(~person)[thing.mask].min() <= _GRIP * math.sqrt(size))
     return found

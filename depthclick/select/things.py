@@ -20,10 +20,11 @@ VEHICLES = {"bicycle", "motorcycle", "boat"} | CABINS
 STANDING = {"person"} | ANIMALS | VEHICLES
 FURNITURE = {"dining table", "bed", "couch", "chair", "bench", "potted plant", "refrigerator", "oven", "sink", "tv"}
 OPENWORK = {"bicycle", "chair", "bench", "potted plant"}  # SAM fills their gaps, though the background shows in them
+SWUNG = {"tennis racket", "baseball bat"}
 # For each kind that people carry, how much of its outline must lie against a person for it to be theirs.
 _CARRIED = (
     dict.fromkeys(("tie", "backpack", "handbag", "baseball glove"), 0.15)
-    | dict.fromkeys(("umbrella", "tennis racket", "baseball bat", "frisbee", "skateboard", "skis", "snowboard"), 0.03)
+    | dict.fromkeys((*SWUNG, "umbrella", "frisbee", "skateboard", "skis", "snowboard"), 0.03)
     | dict.fromkeys(("cell phone", "remote", "toothbrush", "hair drier", "scissors", "book", "teddy bear"), 0.3)
     | dict.fromkeys(("cup", "bottle", "wine glass", "fork", "knife", "spoon", "sports ball"), 0.5)
     | dict.fromkeys(("banana", "apple", "orange", "sandwich", "hot dog", "pizza", "donut"), 0.5)
