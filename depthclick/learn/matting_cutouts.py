@@ -45,7 +45,7 @@ def _easy_points(rgb: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
 
 def real_cutouts(photos: list[Subjects], run: Run) -> list[Cutout]:
-    """They are kept in the run's folder."""
+    """From those of the photos that have enough easy outline. They are kept in the run's folder."""
     cutouts = []
     for number, photo in enumerate(tqdm(photos, "Cutting out", mininterval=5)):
         mask = (photo.instances > 0) & np.isin(photo.instances % len(KINDS), (PERSON, ANIMAL))

@@ -112,8 +112,8 @@ def _background(rng: np.random.Generator, back: np.ndarray, alpha: np.ndarray) -
     return back.clip(1e-4, 1)
 
 
-def _photographed(rng: np.random.Generator, clean: np.ndarray) -> np.ndarray:
-    """uint8: `clean` after a sensor's noise, a camera's sharpening and JPEG."""
+def _photographed(rng: np.random.Generator, clean: np.ndarray) -> list[np.ndarray]:
+    """`clean` after a sensor's noise, a camera's sharpening and JPEG, and the same without its thin lines."""
     photo = clean + rng.standard_normal((CROP, CROP, rng.choice([1, 3])), np.float32) * rng.uniform(0, 0.15) ** 2
     if rng.random() < 0.35:
         photo = _mix(photo, _blur(photo, rng.uniform(0.6, 1.5)), -rng.uniform(0.2, 1))
@@ -121,7 +121,7 @@ def _photographed(rng: np.random.Generator, clean: np.ndarray) -> np.ndarray:
     if rng.random() < 0.45:
         encoded = cv2.imencode(".jpg", pixels[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(65, 98))])[1]
         pixels = np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB))
-    return pixels
+    return [each * np.float32(1 / 255) for each in (pixels, without_strands(pixels))]
 
 
 def _rough_mask(rng: np.random.Generator, alpha: np.ndarray, photo: np.ndarray) -> np.ndarray:
@@ -171,8 +171,7 @@ def scene_sample(rng: np.random.Generator, scene: Scene) -> Sample:
     """One sample, of a real subject before its own background."""
     centre, zoom = scene.points[rng.integers(len(scene.points))] + rng.normal(0, 16, 2), log_uniform(rng, 0.75, 1.6)
     planes = _crop(rng, scene.planes, centre, zoom)
-    pixels = _photographed(rng, _recolouring(rng)(np.ascontiguousarray(planes[..., :3])))
-    photo, plain = (each * np.float32(1 / 255) for each in (pixels, without_strands(pixels)))
+    photo, plain = _photographed(rng, _recolouring(rng)(np.ascontiguousarray(planes[..., :3])))
     alpha, known = (each.astype(np.float32) for each in (planes[..., 3:] > 0.5, abs(planes[..., 3:] - 0.5) > 0.45))
     # A lens that follows a subject is given SAM's own outline.
     mask = alpha if rng.random() < 0.5 else _rough_mask(rng, alpha[..., 0], photo)[..., None].astype(np.float32)
@@ -186,8 +185,7 @@ def _defocused(back: np.ndarray) -> np.ndarray:
 def _composited(rng: np.random.Generator, front: np.ndarray, alpha: np.ndarray, back: np.ndarray) -> Sample:
     gamma = GAMMA if rng.random() < 0.85 else 1.0  # Light mixes linearly, but resized photos have mixed their codes.
     clean = _mix(back**gamma, front**gamma, alpha[..., None]) ** (1 / gamma)
-    pixels = _photographed(rng, clean)
-    photo, plain = (each * np.float32(1 / 255) for each in (pixels, without_strands(pixels)))
+    photo, plain = _photographed(rng, clean)
     mask = _rough_mask(rng, alpha, photo).astype(np.float32)
     # The flaws count as part of the background, which is then the photo itself wherever alpha is 0.
     flawed, everywhere = (back + photo - clean).clip(0, 1), np.ones_like(photo[..., :1])

@@ -31,6 +31,11 @@ def room_in(mask: np.ndarray) -> np.ndarray:
     return cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 3)
 
 
+def within_reach(mask: np.ndarray, other: np.ndarray, reach: float) -> bool:
+    """Whether the gap to `other` is at most `reach` times the side of a square of its area."""
+    return bool(room_in(~other)[mask].min() <= reach * np.sqrt(area(other)))
+
+
 def joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The larger of two float32 masks of weights, with no crack left where they nearly meet."""
     either, disc = np.maximum(first, second), np.ones((3, 3), np.uint8)

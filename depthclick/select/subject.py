@@ -14,7 +14,7 @@ from depthclick.core.focus import Focus, Subject
 from depthclick.core.geometry import Patch
 from depthclick.core.selection import Selection
 from depthclick.refine.views import Base
-from depthclick.select.masks import area, covered, filled, grown, iou, room_in, without_specks
+from depthclick.select.masks import area, covered, filled, grown, iou, room_in, within_reach, without_specks
 from depthclick.select.offline import island_at
 from depthclick.select.saliency import centrality, island, salient_object
 from depthclick.select.selector import Selector
@@ -119,8 +119,7 @@ def _candidates(selector: Selector) -> list[Member]:
 
 def _is_close(member: Member, first: Member) -> bool:
     """Whether it is near the first in the picture, and weighs enough to be seen as its company."""
-    reach = _CLOSE * np.sqrt(area(first.mask))
-    return member.weight >= _CLOSE_WEIGHT * first.weight and bool(room_in(~first.mask)[member.mask].min() <= reach)
+    return member.weight >= _CLOSE_WEIGHT * first.weight and within_reach(member.mask, first.mask, _CLOSE)
 
 
 def _belongs(member: Member, first: Member) -> bool:

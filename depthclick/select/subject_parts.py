@@ -1,13 +1,11 @@
 """What a subject holds or wears that its mask has missed, such as a tool, a hat or a tail."""
 
-import math
-
 import cv2
 import numpy as np
 
 from depthclick.core.geometry import rescale
 from depthclick.select.features import SQUARE
-from depthclick.select.masks import area, grown, piece_at, resized, room_in
+from depthclick.select.masks import area, grown, piece_at, resized, room_in, within_reach
 from depthclick.select.selector import Selector
 from depthclick.select.things import SWUNG
 
@@ -22,11 +20,8 @@ _RAISED = 0.15  # how much nearer a part is than what surrounds it
 _APART = 0.4  # how far it may be from the subject where they touch
 _BEHIND = 0.05
 _UNLIKE = 0.08  # of DINOv2's cosine: how much more a piece must resemble the scenery than the subject, to be scenery
-_CLEAR, _CORE, _SCENERY = (
-    6,
-    14,
-    22,
-)  # cells of the square from a piece: its own rim, and the two that it is compared with
+# Cells of the square from a piece: its own rim, and how far the subject and the scenery are compared with it.
+_CLEAR, _CORE, _SCENERY = 6, 14, 22
 
 
 def _raised(level: np.ndarray, subject: np.ndarray) -> np.ndarray:
@@ -92,8 +87,8 @@ def missed_parts(selector: Selector, mask: np.ndarray) -> np.ndarray:
 
 def swung_by(selector: Selector, person: np.ndarray) -> np.ndarray:
     """A mask of the bats and rackets within a person's reach. Maps often lose such things."""
-    found, size = np.zeros_like(person), area(person)
+    found, largest = np.zeros_like(person), _LARGEST * area(person)
     for thing in selector.things:
-        if thing.label in SWUNG and thing.area <= _LARGEST * size:
-            found |= thing.mask & (room_in(~person)[thing.mask].min() <= _GRIP * math.sqrt(size))
+        if thing.label in SWUNG and thing.area <= largest and within_reach(thing.mask, person, _GRIP):
+            found |= thing.mask
     return found
